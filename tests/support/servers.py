@@ -1,0 +1,64 @@
+"""Fixtures that give tests the real servers."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+from schedbus_sandbox.brokers import NatsServer, RedisServer
+from schedbus_sandbox.control_plane import ControlPlane
+from schedbus_sandbox.crds import read_crds
+from tests.support.proxy import Proxy
+from tests.support.wipe import wipe
+
+
+def crds_under_test():
+    """The definitions in the folder that SCHEDBUS_TEST_CRDS names, or None for our own."""
+    folder = os.environ.get("SCHEDBUS_TEST_CRDS")
+    return read_crds(Path(folder)) if folder else None
+
+
+@pytest.fixture(scope="session")
+def plane(tmp_path_factory):
+    """etcd and kube-apiserver with the CRDs, shared by all tests: leave both running."""
+    with ControlPlane(tmp_path_factory.mktemp("plane"), crds=crds_under_test()) as plane:
+        yield plane
+
+
+@pytest.fixture(scope="session")
+def nats_server(tmp_path_factory):
+    with NatsServer(tmp_path_factory.mktemp("nats")) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def redis_server(tmp_path_factory):
+    with RedisServer(tmp_path_factory.mktemp("redis")) as server:
+        yield server
+
+
+@pytest.fixture(scope="module")
+def scheduler(plane):
+    """kube-scheduler, as `default-scheduler` and `volcano`, until the module's tests end."""
+    with plane.scheduler as server:
+        yield server
+
+
+@pytest.fixture(scope="module")
+def controller_manager(plane):
+    """kube-controller-manager, until the module's tests end."""
+    with plane.controller_manager as server:
+        yield server
+
+
+@pytest.fixture
+def empty_plane(plane):
+    """`plane`, without the objects that earlier tests left. Namespaces and RBAC stay."""
+    wipe(plane.apiserver)
+    return plane
+
+
+@pytest.fixture
+async def proxy(plane, tmp_path):
+    async with Proxy(plane, tmp_path) as proxy:
+        yield proxy

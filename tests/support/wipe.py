@@ -1,0 +1,64 @@
+"""Empty a cluster between tests, far quicker than starting another."""
+
+import time
+
+from schedbus_sandbox.errors import SandboxError
+
+# Owners come before what they own, so that a running controller cannot make it again.
+_COLLECTIONS = [
+    ("/apis/apps/v1", "deployments"),
+    ("/apis/apps/v1", "replicasets"),
+    ("/apis/apps/v1", "statefulsets"),
+    ("/apis/apps/v1", "daemonsets"),
+    ("/apis/apps/v1", "controllerrevisions"),
+    ("/apis/batch/v1", "jobs"),
+    ("/apis/apps.kruise.io/v1alpha1", "broadcastjobs"),
+    ("/api/v1", "pods"),
+    ("/api/v1", "nodes"),
+    ("/api/v1", "resourcequotas"),
+    ("/api/v1", "limitranges"),
+    ("/api/v1", "events"),
+    ("/apis/scheduling.volcano.sh/v1beta1", "podgroups"),
+    ("/apis/topology.node.k8s.io/v1alpha2", "noderesourcetopologies"),
+    ("/apis/slo.koordinator.sh/v1alpha1", "nodemetrics"),
+    ("/api/v1/namespaces/koordinator-system", "configmaps"),
+]
+_AT_ONCE = {"gracePeriodSeconds": 0, "propagationPolicy": "Background"}
+
+
+def wipe(apiserver):
+    deadline = time.monotonic() + 120
+    while left := [plural for base, plural in _COLLECTIONS if _delete(apiserver, base, plural)]:
+        assert time.monotonic() < deadline, f"something keeps making {left}"
+
+
+def _delete(apiserver, base, plural):
+    """Delete a collection in every namespace. Returns whether there was anything to delete."""
+    try:
+        found = [item["metadata"] for item in apiserver.request("GET", f"{base}/{plural}")["items"]]
+    except SandboxError as error:
+        if "answered 404" in str(error):
+            return False  # A test has removed this CRD.
+        raise
+
+    def collection(meta):
+        scoped = "namespace" in meta and "/namespaces/" not in base
+        return f"{base}/namespaces/{meta['namespace']}/{plural}" if scoped else f"{base}/{plural}"
+
+    for meta in found:
+        if meta.get("finalizers"):
+            _release(apiserver, f"{collection(meta)}/{meta['name']}")
+    for path in {collection(meta) for meta in found}:
+        apiserver.request("DELETE", path, _AT_ONCE)
+    return bool(found)
+
+
+def _release(apiserver, path):
+    try:
+        held = apiserver.request("GET", path)
+        held["metadata"]["finalizers"] = []
+        apiserver.request("PUT", path, held)
+    except SandboxError as error:
+        # A controller got there first; the next round looks again.
+        if "answered 404" not in str(error) and "answered 409" not in str(error):
+            raise

@@ -1,0 +1,137 @@
+"""Find a server program on PATH, else fetch it once into the user's cache folder."""
+
+import fcntl
+import os
+import shutil
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import platformdirs
+
+from schedbus_sandbox.errors import SandboxError
+from schedbus_sandbox.process import Process
+
+_FETCH_SECONDS = 1200
+
+
+@dataclass(frozen=True)
+class CondaPackage:
+    """A package of conda-forge, installed with what it depends on."""
+
+    name: str
+    version: str = "*"
+
+    def __str__(self) -> str:
+        return f"conda-forge's {self.name}"
+
+    def install(self, prefix: Path, scratch: Path) -> None:
+        # In a process of its own, py-rattler's threads and memory end with the download.
+        module = "schedbus_sandbox.conda"
+        _run(scratch, sys.executable, "-m", module, f"{self.name} {self.version}", prefix, scratch)
+
+
+@dataclass(frozen=True)
+class DebianPackage:
+    """A package of the machine's own distribution, unpacked without root."""
+
+    name: str
+
+    def __str__(self) -> str:
+        return f"your distribution's {self.name}"
+
+    def install(self, prefix: Path, scratch: Path) -> None:
+        (scratch / "lists/partial").mkdir(parents=True)
+        (scratch / "archives/partial").mkdir(parents=True)
+        settings = scratch / "apt.conf"
+        # The machine's own hooks would act on its own lists, which we leave alone.
+        settings.write_text(
+            f'Dir::State::Lists "{scratch}/lists";\n'
+            f'Dir::Cache "{scratch}";\n'
+            'Acquire::Languages "none";\n'
+            "#clear APT::Update::Pre-Invoke;\n"
+            "#clear APT::Update::Post-Invoke;\n"
+            "#clear APT::Update::Post-Invoke-Success;\n"
+        )
+        _run(scratch, "apt-get", "-qq", "-c", settings, "update")
+        _run(scratch, "apt-get", "-qq", "-c", settings, "download", self.name)
+        for archive in scratch.glob("*.deb"):
+            _run(scratch, "dpkg", "-x", archive, prefix)
+
+
+Package = CondaPackage | DebianPackage
+
+_KUBERNETES = CondaPackage("kubernetes-server", "1.34.*")
+
+PROGRAMS: dict[str, Package] = {
+    "etcd": CondaPackage("etcd"),
+    "kube-apiserver": _KUBERNETES,
+    "kube-controller-manager": _KUBERNETES,
+    "kube-scheduler": _KUBERNETES,
+    "nats-server": DebianPackage("nats-server"),
+    "redis-server": CondaPackage("redis-server"),
+    "docker-compose": CondaPackage("docker-compose"),
+    "helm": CondaPackage("kubernetes-helm"),
+    "kubectl": CondaPackage("kubernetes-client", "1.34.*"),
+    "promtool": CondaPackage("prometheus"),
+    "valkey-server": CondaPackage("valkey-server"),
+}
+
+
+def find_program(name: str) -> Path:
+    """The path of one of `PROGRAMS`. A fetch reports its progress on standard error."""
+    if on_path := shutil.which(name):
+        return Path(on_path).absolute()
+    package = PROGRAMS[name]
+    prefix = platformdirs.user_cache_path("schedbus").absolute() / "programs" / package.name
+    try:
+        _fetch_once(package, prefix)
+        folders = os.pathsep.join(str(prefix / folder) for folder in ("bin", "usr/bin", "usr/sbin"))
+        if fetched := shutil.which(name, path=folders):
+            return Path(fetched)
+        raise SandboxError(f"{prefix} does not hold it")
+    except (SandboxError, OSError) as error:
+        raise SandboxError(
+            f"install {name} and put it on PATH: {package} could not be fetched ({error})"
+        ) from error
+
+
+def _fetch_once(package: Package, prefix: Path) -> None:
+    # Conda prefixes cannot be moved into place, so a mark tells a whole one from an interrupted.
+    complete = prefix / ".complete"
+    if complete.exists():
+        return
+    prefix.parent.mkdir(parents=True, exist_ok=True)
+    with prefix.with_suffix(".lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if complete.exists():
+            return
+        scratch = prefix.with_suffix(".download")
+        for folder in (prefix, scratch):
+            shutil.rmtree(folder, ignore_errors=True)
+            folder.mkdir()
+        _progress(f"Fetching {package} into {prefix.parent} ")
+        began = time.monotonic()
+        try:
+            package.install(prefix, scratch)
+            complete.touch()
+            _progress(f" {time.monotonic() - began:.0f} s")
+        finally:
+            _progress("\n")
+            shutil.rmtree(scratch, ignore_errors=True)
+
+
+def _run(scratch: Path, *command: str | Path) -> None:
+    deadline = time.monotonic() + _FETCH_SECONDS
+    with Process("fetch", command, log=scratch / "fetch.log") as step:
+        while (status := step.wait(1)) is None:
+            if time.monotonic() > deadline:
+                raise SandboxError(f"not done after {_FETCH_SECONDS} s")
+            _progress(".")
+    if status != 0:
+        raise SandboxError(step.last_words())
+
+
+def _progress(text: str) -> None:
+    print(text, end="", file=sys.stderr, flush=True)

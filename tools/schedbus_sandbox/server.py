@@ -1,0 +1,86 @@
+"""What all the sandbox's servers share: a folder, a port, and a start that waits."""
+
+import http.client
+import ssl
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from schedbus_sandbox.errors import SandboxError
+from schedbus_sandbox.ports import LOOPBACK, Port
+from schedbus_sandbox.process import Process
+from schedbus_sandbox.programs import find_program
+
+START_SECONDS = 180
+
+
+class Server(Process, ABC):
+    """A real server on a loopback port that it keeps across restarts.
+
+    `folder` holds its settings and log, and `data` what it stores. While it is stopped, empty or
+    replace `data` to make it forget or roll back.
+    """
+
+    def __init__(self, program: str | Path, folder: Path) -> None:
+        path = program if isinstance(program, Path) else find_program(program)
+        self.folder = folder.absolute()
+        self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self.data = self.folder / "data"
+        self._port = Port()
+        self.port = self._port.number
+        super().__init__(path.name, [path], log=self.folder / f"{path.name}.log")
+
+    @abstractmethod
+    def answers(self) -> bool:
+        """Whether it serves requests. May raise `OSError` instead of returning false."""
+
+    def launch(self) -> None:
+        self.data.mkdir(mode=0o700, exist_ok=True)
+        super().launch()
+
+    def start(self) -> None:
+        """Start it unless it runs, and return once it answers. A failed start leaves nothing."""
+        try:
+            self.launch()
+            self._wait_until_ready()
+        except BaseException:
+            self.kill()
+            raise
+
+    def _wait_until_ready(self) -> None:
+        deadline = time.monotonic() + START_SECONDS
+        while self.running:
+            try:
+                if self.answers():
+                    return
+            except (OSError, http.client.HTTPException):
+                pass
+            if time.monotonic() > deadline:
+                raise SandboxError(
+                    f"{self.name} did not answer within {START_SECONDS} s: {self.last_words()}"
+                )
+            time.sleep(0.05)
+        raise SandboxError(f"{self.name} ended with status {self.returncode}: {self.last_words()}")
+
+    def _https(
+        self,
+        tls: ssl.SSLContext,
+        path: str,
+        *,
+        method: str = "GET",
+        body: bytes | None = None,
+        headers: Mapping[str, str] | None = None,
+    ) -> tuple[int, bytes]:
+        connection = http.client.HTTPSConnection(LOOPBACK, self.port, context=tls, timeout=60)
+        try:
+            connection.request(method, path, body, headers or {})
+            response = connection.getresponse()
+            return response.status, response.read()
+        finally:
+            connection.close()
+
+
+def flags(values: Mapping[str, object]) -> Sequence[str]:
+    """Command-line flags in the `--name=value` form."""
+    return [f"--{name}={value}" for name, value in values.items()]
