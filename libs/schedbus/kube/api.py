@@ -1,0 +1,197 @@
+"""A JSON client for the API server.
+
+The `kubernetes` package finds the credentials. Requests go straight to aiohttp, because its
+generated models cost fourteen times as much to decode as our trimmed structs.
+"""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+from typing import Any, Self
+
+import aiohttp
+import msgspec
+
+from schedbus.kube.credentials import Credentials, load_credentials
+from schedbus.kube.errors import ApiError, UnreachableError
+from schedbus.model.errors import InputError, UnavailableError, describe
+from schedbus.model.resources import NAMESPACES, Resource
+
+Json = dict[str, Any]
+
+MERGE_PATCH = "application/merge-patch+json"
+STRATEGIC_PATCH = "application/strategic-merge-patch+json"
+JSON_PATCH = "application/json-patch+json"
+
+_CALL_SECONDS = 30.0
+_RELOAD_SECONDS = 1.0
+
+
+class Api:
+    """Use as `async with Api(kubeconfig) as api`. Keys are `namespace/name`, or a bare name."""
+
+    def __init__(
+        self,
+        kubeconfig: str | None = None,
+        context: str | None = None,
+        *,
+        timeout: float = _CALL_SECONDS,
+    ) -> None:
+        self._source = (kubeconfig, context)
+        self._timeout = timeout
+        self._reloading = asyncio.Lock()
+        self._reloaded_at = 0.0
+
+    async def __aenter__(self) -> Self:
+        self._credentials = await load_credentials(*self._source)
+        self._session = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0),
+            # Compressing a list costs the server more time than sending it nearby does.
+            headers={"User-Agent": "schedbus", "Accept-Encoding": "identity"},
+            read_bufsize=2**20,
+        )
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._session.close()
+
+    async def get(self, resource: Resource, key: str) -> Json | None:
+        """The live object, or None if there is none."""
+        try:
+            return await self.call("GET", resource.path(key))
+        except ApiError as error:
+            if error.status == 404:
+                return None
+            raise
+
+    async def list(self, resource: Resource, namespace: str = "", **params: str) -> list[Json]:
+        """Every live object, whole. `params` are the API's own, such as `labelSelector`."""
+        items: list[Json] = []
+        params = {"limit": "500", **params}
+        while True:
+            page = await self.call("GET", resource.collection(namespace), params=params)
+            items += page["items"] or []
+            if not (token := page["metadata"].get("continue")):
+                return items
+            params["continue"] = token
+
+    async def create(self, resource: Resource, body: Json) -> Json:
+        path = resource.collection(body["metadata"].get("namespace", ""))
+        typed = {"apiVersion": resource.api_version, "kind": resource.kind, **body}
+        return await self.call("POST", path, typed)
+
+    async def replace(
+        self, resource: Resource, key: str, body: Json, subresource: str = ""
+    ) -> Json:
+        return await self.call("PUT", resource.path(key, subresource), body)
+
+    async def patch(
+        self,
+        resource: Resource,
+        key: str,
+        patch: object,
+        subresource: str = "",
+        patch_type: str = MERGE_PATCH,
+    ) -> Json:
+        return await self.call(
+            "PATCH", resource.path(key, subresource), patch, body_type=patch_type
+        )
+
+    async def delete(self, resource: Resource, key: str, **options: object) -> bool:
+        """Whether there was anything to delete. `options` are the API's DeleteOptions."""
+        try:
+            await self.call("DELETE", resource.path(key), options)
+        except ApiError as error:
+            if error.status == 404:
+                return False
+            raise
+        return True
+
+    async def cluster_uid(self) -> str:
+        """A cluster's identity is the UID of its kube-system namespace."""
+        namespace = await self.call("GET", NAMESPACES.path("kube-system"))
+        return str(namespace["metadata"]["uid"])
+
+    async def call(
+        self,
+        method: str,
+        path: str,
+        body: object = None,
+        *,
+        params: Mapping[str, str] | None = None,
+        body_type: str = "application/json",
+    ) -> Json:
+        async with self.stream(method, path, body, params=params, body_type=body_type) as content:
+            answer: Json = msgspec.json.decode(await content.read())
+        return answer
+
+    @asynccontextmanager
+    async def stream(
+        self,
+        method: str,
+        path: str,
+        body: object = None,
+        *,
+        params: Mapping[str, str] | None = None,
+        body_type: str = "application/json",
+        timeout: float | None = None,
+    ) -> AsyncIterator[aiohttp.StreamReader]:
+        """The body of a successful answer. `timeout` bounds each silence, not the whole."""
+        silence = timeout or self._timeout
+        options: dict[str, Any] = {
+            "params": params,
+            "data": None if body is None else msgspec.json.encode(body),
+            "timeout": aiohttp.ClientTimeout(connect=min(silence, 10), sock_read=silence),
+        }
+        try:
+            used = self._credentials
+            response = await self._send(used, method, path, body_type, options)
+            if response.status == 401:
+                response.release()
+                response = await self._send(
+                    await self._renew(used), method, path, body_type, options
+                )
+            async with response:
+                if response.status >= 300:
+                    wait = response.headers.get("Retry-After", "")
+                    raise ApiError(f"{method} {path}", await response.read(), response.status, wait)
+                yield response.content
+        except aiohttp.ClientError as error:
+            # A response error's own text has the proxy's URL, and so perhaps its password.
+            answered = isinstance(error, aiohttp.ClientResponseError)
+            cause = f"bad answer ({getattr(error, 'status', 0)})" if answered else describe(error)
+            refused = isinstance(error, aiohttp.ClientConnectorError)
+            raise UnreachableError(
+                f"API server: {method} {path}: {cause}", refused=refused
+            ) from None
+
+    async def _send(
+        self, credentials: Credentials, method: str, path: str, body_type: str, options: Json
+    ) -> aiohttp.ClientResponse:
+        headers = {"Accept": "application/json", "Content-Type": body_type}
+        if credentials.authorization:
+            headers["Authorization"] = credentials.authorization
+        return await self._session.request(
+            method,
+            credentials.server + path,
+            headers=headers,
+            ssl=credentials.tls,
+            server_hostname=credentials.server_name,
+            proxy=credentials.proxy,
+            allow_redirects=False,
+            **options,
+        )
+
+    async def _renew(self, rejected: Credentials) -> Credentials:
+        """Load the credentials again, once for all the calls that they just failed."""
+        async with self._reloading:
+            if self._credentials is rejected:
+                await asyncio.sleep(self._reloaded_at + _RELOAD_SECONDS - time.monotonic())
+                self._reloaded_at = time.monotonic()
+                try:
+                    self._credentials = await load_credentials(*self._source)
+                except InputError as error:
+                    # They loaded once, so this is a file in mid-rotation or a plugin's bad day.
+                    raise UnavailableError(str(error)) from None
+            return self._credentials

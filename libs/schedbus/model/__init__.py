@@ -1,0 +1,1 @@
+"""Plain data: trimmed Kubernetes objects, quantities, events and answers."""

@@ -1,0 +1,108 @@
+"""What travels on the bus."""
+
+from datetime import datetime
+from typing import Any, Generic, Literal, TypeVar
+
+import msgspec
+
+from schedbus.model.meta import object_key
+from schedbus.model.quantity import Amounts
+
+T = TypeVar("T")
+
+EventType = Literal["added", "updated", "deleted", "filtered"]
+Result = Literal["success", "requeue_after", "error", "terminal"]
+Diff = dict[str, tuple[Any, Any]]
+"""The value before and after, by field path. None stands for a field that is absent."""
+
+
+class Message(msgspec.Struct, rename="camel", kw_only=True, gc=False):
+    """JSON that we publish or answer with. Readers must ignore fields that they don't know."""
+
+
+class Event(Message, Generic[T], kw_only=True, omit_defaults=True):
+    """One change to one object."""
+
+    v: Literal[1]
+    type: EventType
+    cluster: str
+    kind: str
+    namespace: str
+    name: str
+    uid: str
+    resource_version: str
+    time: datetime
+    views: tuple[str, ...]
+    entered: tuple[str, ...]
+    left: tuple[str, ...]
+    object: T
+    follows: str = ""
+    """The resourceVersion last published for this object: it tells a reader that it missed one."""
+    missed: bool = False
+    """A relist found this delete."""
+    stub: str = ""
+    """Why `object` holds only the bare essentials: it was too large, or unreadable."""
+
+    @property
+    def key(self) -> str:
+        return object_key(self.namespace, self.name)
+
+    @property
+    def gone(self) -> bool:
+        return self.type in ("deleted", "filtered")
+
+
+class Marker(Message, kw_only=True):
+    """The watcher's word on what a state stream should add up to at this point."""
+
+    v: Literal[1]
+    cluster: str
+    kind: str
+    state: Literal["synced", "absent", "forbidden"]
+    count: int
+    hash: str
+    time: datetime
+    confirmed_at: datetime | None
+    """When the API server last showed that the watch is alive and current."""
+    cluster_uid: str
+    informer_mode: str
+    stubs: dict[str, str] = {}
+    """The first few objects that went out as stubs, and why."""
+
+
+class Capacity(Message, kw_only=True):
+    """A node's totals. `allocatable` is empty while no node has that name."""
+
+    v: Literal[1]
+    cluster: str
+    name: str
+    allocatable: Amounts
+    requested: Amounts
+    time: datetime
+
+
+class Action(Message, kw_only=True):
+    """Something that a reconcile did, or in a dry run would have done."""
+
+    verb: str
+    kind: str
+    key: str
+    diff: Diff = {}
+
+
+class Outcome(Message, kw_only=True):
+    """How one reconcile ended."""
+
+    v: Literal[1]
+    cluster: str
+    controller: str
+    key: str
+    result: Result
+    actions: list[Action]
+    attempt: int
+    error: str | None
+    delay: float | None
+    """Seconds until the key runs again, if it will."""
+    dry_run: bool
+    replica: str
+    time: datetime

@@ -1,0 +1,142 @@
+"""The scheduling facts of a pod."""
+
+from msgspec import field
+
+from schedbus.model.meta import Condition, Fields, LabelSelector, Object, ObjectMeta, Requirement
+from schedbus.model.quantity import ResourceList
+
+
+class Resources(Fields):
+    requests: ResourceList = {}
+    limits: ResourceList = {}
+
+
+class Port(Fields):
+    container_port: int = 0
+    host_port: int = 0
+    host_ip: str = field(default="", name="hostIP")
+    protocol: str = ""
+
+
+class Container(Fields):
+    name: str = ""
+    resources: Resources = field(default_factory=Resources)
+    ports: tuple[Port, ...] = ()
+    restart_policy: str = ""
+
+    @property
+    def is_sidecar(self) -> bool:
+        """Whether this init container keeps running beside the others."""
+        return self.restart_policy == "Always"
+
+
+class Toleration(Fields):
+    key: str = ""
+    operator: str = ""
+    value: str = ""
+    effect: str = ""
+    toleration_seconds: int | None = None
+
+
+class NodeSelectorTerm(Fields):
+    match_expressions: tuple[Requirement, ...] = ()
+    match_fields: tuple[Requirement, ...] = ()
+
+
+class NodeSelector(Fields):
+    node_selector_terms: tuple[NodeSelectorTerm, ...] = ()
+
+
+_REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+
+
+class NodeAffinity(Fields):
+    required: NodeSelector | None = field(default=None, name=_REQUIRED)
+
+
+class PodAffinityTerm(Fields):
+    label_selector: LabelSelector | None = None
+    namespaces: tuple[str, ...] = ()
+    namespace_selector: LabelSelector | None = None
+    topology_key: str = ""
+    match_label_keys: tuple[str, ...] = ()
+    mismatch_label_keys: tuple[str, ...] = ()
+
+
+class PodAffinity(Fields):
+    required: tuple[PodAffinityTerm, ...] = field(default=(), name=_REQUIRED)
+
+
+class Affinity(Fields):
+    node_affinity: NodeAffinity | None = None
+    pod_affinity: PodAffinity | None = None
+    pod_anti_affinity: PodAffinity | None = None
+
+
+class SpreadConstraint(Fields):
+    max_skew: int = 0
+    topology_key: str = ""
+    when_unsatisfiable: str = ""
+    label_selector: LabelSelector | None = None
+    min_domains: int | None = None
+    node_affinity_policy: str = ""
+    node_taints_policy: str = ""
+    match_label_keys: tuple[str, ...] = ()
+
+
+class PodSpec(Fields):
+    node_name: str = ""
+    scheduler_name: str = ""
+    priority: int | None = None
+    priority_class_name: str = ""
+    restart_policy: str = ""
+    active_deadline_seconds: int | None = None
+    host_network: bool = False
+    containers: tuple[Container, ...] = ()
+    init_containers: tuple[Container, ...] = ()
+    resources: Resources | None = None
+    overhead: ResourceList = {}
+    node_selector: dict[str, str] = {}
+    affinity: Affinity | None = None
+    tolerations: tuple[Toleration, ...] = ()
+    topology_spread_constraints: tuple[SpreadConstraint, ...] = ()
+
+    @property
+    def anti_affinity(self) -> tuple[PodAffinityTerm, ...]:
+        rule = self.affinity.pod_anti_affinity if self.affinity else None
+        return rule.required if rule else ()
+
+
+class ContainerStatus(Fields):
+    name: str = ""
+    restart_count: int = 0
+    resources: Resources | None = None
+    allocated_resources: ResourceList = {}
+
+
+class PodStatus(Fields):
+    phase: str = ""
+    qos_class: str = ""
+    conditions: tuple[Condition, ...] = ()
+    container_statuses: tuple[ContainerStatus, ...] = ()
+    init_container_statuses: tuple[ContainerStatus, ...] = ()
+
+
+class Pod(Object):
+    spec: PodSpec = field(default_factory=PodSpec)
+    status: PodStatus = field(default_factory=PodStatus)
+
+    @property
+    def finished(self) -> bool:
+        return self.status.phase in ("Succeeded", "Failed")
+
+    def condition(self, name: str) -> Condition | None:
+        for condition in self.status.conditions:
+            if condition.type == name:
+                return condition
+        return None
+
+
+class PodTemplate(Fields):
+    metadata: ObjectMeta = field(default_factory=ObjectMeta)
+    spec: PodSpec = field(default_factory=PodSpec)

@@ -1,0 +1,1 @@
+"""The scheduler's rules as pure functions: no client, clock or log."""
