@@ -21,12 +21,15 @@ from schedbus_sandbox.manifests import (
     workload,
     zone,
 )
+from schedbus_sandbox.seeding import create, locate
 
 __all__ = [
     "broadcastjob",
     "colocation",
     "container",
+    "create",
     "deployment",
+    "locate",
     "manifest",
     "namespace",
     "node",

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from schedbus.kube import Api
 from schedbus_sandbox.brokers import NatsServer, RedisServer
 from schedbus_sandbox.control_plane import ControlPlane
 from schedbus_sandbox.crds import read_crds
@@ -62,3 +63,10 @@ def empty_plane(plane):
 async def proxy(plane, tmp_path):
     async with Proxy(plane, tmp_path) as proxy:
         yield proxy
+
+
+@pytest.fixture
+async def api(empty_plane):
+    """An administrator's client of the emptied cluster."""
+    async with Api(str(empty_plane.kubeconfig)) as api:
+        yield api

@@ -12,7 +12,7 @@ _COLLECTIONS = [
     ("/apis/apps/v1", "daemonsets"),
     ("/apis/apps/v1", "controllerrevisions"),
     ("/apis/batch/v1", "jobs"),
-    ("/apis/apps.kruise.io/v1alpha1", "broadcastjobs"),
+    ("/apis/apps.kruise.io/v1beta1", "broadcastjobs"),
     ("/api/v1", "pods"),
     ("/api/v1", "nodes"),
     ("/api/v1", "resourcequotas"),

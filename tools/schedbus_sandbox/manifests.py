@@ -194,7 +194,7 @@ def broadcastjob(
 ) -> Manifest:
     """A BroadcastJob. `template` is its pod spec, as `pod_spec` builds it."""
     spec["template"] = {"spec": {"restartPolicy": "Never", **(template or pod_spec())}}
-    return manifest("apps.kruise.io/v1alpha1", "BroadcastJob", name, namespace, spec=spec)
+    return manifest("apps.kruise.io/v1beta1", "BroadcastJob", name, namespace, spec=spec)
 
 
 def zone(index: int, allocatable: Strings, available: Strings | None = None) -> Manifest:
