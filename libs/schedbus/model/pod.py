@@ -102,6 +102,22 @@ class PodSpec(Fields):
     topology_spread_constraints: tuple[SpreadConstraint, ...] = ()
 
     @property
+    def running_containers(self) -> tuple[Container, ...]:
+        """The sidecars and the app containers, in the order in which they start."""
+        return (*(each for each in self.init_containers if each.is_sidecar), *self.containers)
+
+    @property
+    def node_affinity(self) -> tuple[NodeSelectorTerm, ...] | None:
+        """The required terms. None allows every node, and no terms allow none."""
+        rule = self.affinity.node_affinity if self.affinity else None
+        return rule.required.node_selector_terms if rule and rule.required else None
+
+    @property
+    def pod_affinity(self) -> tuple[PodAffinityTerm, ...]:
+        rule = self.affinity.pod_affinity if self.affinity else None
+        return rule.required if rule else ()
+
+    @property
     def anti_affinity(self) -> tuple[PodAffinityTerm, ...]:
         rule = self.affinity.pod_anti_affinity if self.affinity else None
         return rule.required if rule else ()

@@ -27,3 +27,11 @@ class NodeResourceTopology(Object):
     topology_policies: tuple[str, ...] = ()
     attributes: tuple[Attribute, ...] = ()
     zones: tuple[Zone, ...] = ()
+
+    def attribute(self, name: str) -> str | None:
+        return next((each.value for each in self.attributes if each.name == name), None)
+
+    @property
+    def resource_names(self) -> set[str]:
+        """The resources that some zone lists."""
+        return {resource.name for zone in self.zones for resource in zone.resources}

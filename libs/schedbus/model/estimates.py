@@ -1,0 +1,86 @@
+"""The question "how many more fit?" and its answer."""
+
+from datetime import datetime
+
+from msgspec import field
+
+from schedbus.model.events import Message
+from schedbus.model.pod import PodTemplate
+from schedbus.model.quantity import Amounts
+
+MAX_REPLICAS = 2**31 - 1
+"""Counts stop here, as Kubernetes' own do."""
+MAX_PAGE = 1000
+
+
+class Component(Message, kw_only=True, omit_defaults=True):
+    """Pods of one shape. Limits fill the template's missing requests."""
+
+    name: str = ""
+    namespace: str = "default"
+    template: PodTemplate = field(default_factory=PodTemplate)
+    replicas: int | None = None
+    """How many are wanted. In a set, how many one set has: 1 unless given."""
+
+
+class EstimateQuery(Message, kw_only=True, omit_defaults=True):
+    components: tuple[Component, ...]
+    """Exactly one, unless `together`."""
+    together: bool = False
+    """Count whole sets of the components, placed in order and first-fit."""
+    selector: str = ""
+    """Narrows the nodes, in the syntax of `kubectl get -l`."""
+    assumed: tuple[tuple[Component, ...], ...] = ()
+    """Workloads that are on their way: each is placed first, as one set, and charged to quotas."""
+    partial: bool = False
+    """The templates give only requests, node selection, tolerations and a priority class.
+
+    That is all Karmada sends. Rules that need labels, limits or containers are then left out.
+    """
+    ignored: tuple[str, ...] = ()
+    """What the manifest has and a trimmed template cannot carry, such as `volumes`. Echoed."""
+    limit: int = 250
+    """How many nodes to list, at most MAX_PAGE. Counts always cover the whole cluster."""
+    after: str = ""
+    """List the nodes whose names follow this one."""
+    allow_stale: bool = False
+
+
+class QuotaLimit(Message, kw_only=True):
+    """The tightest line of the quotas that apply."""
+
+    name: str
+    """`namespace/name` of the ResourceQuota."""
+    resource: str
+    replicas: int
+    reason: str
+
+
+class Estimate(Message, kw_only=True):
+    replicas: int
+    """How many more pods fit, or with `together` how many whole sets."""
+    exact: bool
+    """False if the count is that of one valid placement, and the scheduler's may differ."""
+    inexact: list[str] = []
+    """Why it is not exact."""
+    wanted: int | None = None
+    request: Amounts
+    """The effective request of one pod, or of one whole set."""
+    nodes: dict[str, int]
+    """New pods by node, in name order, before any quota. One page: see `next`."""
+    node_limits: dict[str, str] = {}
+    """For each of `nodes`, what keeps it from taking more."""
+    limited_by: dict[str, int]
+    """Of all the nodes that take pods, how many each resource or rule limits."""
+    excluded: dict[str, int]
+    """Of all the nodes that take none, how many for each reason."""
+    fit_on_nodes: int = 0
+    """The count before quotas."""
+    quota: QuotaLimit | None = None
+    ignored: list[str]
+    """What may apply, and is not modelled."""
+    next: str | None = None
+    """The `after` that lists more nodes, if there are more."""
+    cluster: str = ""
+    as_of: datetime
+    stale: bool
