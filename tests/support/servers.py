@@ -1,11 +1,13 @@
 """Fixtures that give tests the real servers."""
 
+import contextlib
 import os
 from pathlib import Path
 
 import pytest
 
 from schedbus.kube import Api
+from schedbus_sandbox.agents import NodeAgents
 from schedbus_sandbox.brokers import NatsServer, RedisServer
 from schedbus_sandbox.control_plane import ControlPlane
 from schedbus_sandbox.crds import read_crds
@@ -70,3 +72,18 @@ async def api(empty_plane):
     """An administrator's client of the emptied cluster."""
     async with Api(str(empty_plane.kubeconfig)) as api:
         yield api
+
+
+@pytest.fixture
+async def node_agents(api):
+    """`await node_agents()` plays the kubelets until the test ends.
+
+    Add the other parts of `NodeAgents` by name: `await node_agents(nrts=True, metrics=True)`.
+    """
+    async with contextlib.AsyncExitStack() as stack:
+
+        async def start(**parts):
+            off = {"heartbeats": False, "nrts": False, "metrics": False}
+            return await stack.enter_async_context(NodeAgents(api, **(off | parts)))
+
+        yield start

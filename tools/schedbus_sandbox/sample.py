@@ -1,0 +1,68 @@
+"""The demo's small mixed cluster."""
+
+from schedbus.kube import Api
+from schedbus_sandbox.agents import NUMA_ZONES
+from schedbus_sandbox.manifests import Manifest, colocation, deployment, node, statefulset
+from schedbus_sandbox.seeding import create, tolerating
+
+GPU = "nvidia.com/gpu"
+POOL = "pool"
+ZONE = "topology.kubernetes.io/zone"
+
+
+def cpu_node(name: str, zone: str) -> Manifest:
+    return node(name, cpu="8", memory="32Gi", labels={POOL: "cpu", ZONE: zone})
+
+
+def nodes() -> list[Manifest]:
+    built = []
+    for number, zone in enumerate(("east", "west"), start=1):
+        built += [
+            cpu_node(f"cpu-{number}", zone),
+            node(
+                f"gpu-{number}",
+                cpu="32",
+                memory="128Gi",
+                extended={GPU: "4"},
+                labels={POOL: "gpu", ZONE: zone},
+                taints=[{"key": GPU, "effect": "NoSchedule"}],
+            ),
+            node(
+                f"numa-{number}",
+                cpu="16",
+                memory="64Gi",
+                labels={POOL: "numa", ZONE: zone, NUMA_ZONES: "2"},
+            ),
+        ]
+    return built
+
+
+def workloads() -> list[Manifest]:
+    return [
+        deployment("web", replicas=4, cpu="500m", memory="1Gi", nodeSelector={POOL: "cpu"}),
+        statefulset(
+            "database",
+            replicas=2,
+            cpu="6",
+            memory="16Gi",
+            guaranteed=True,
+            nodeSelector={POOL: "numa"},
+        ),
+        statefulset(
+            "training",
+            replicas=3,
+            cpu="8",
+            memory="24Gi",
+            extended={GPU: "2"},
+            annotations={"scheduling.volcano.sh/group-min-member": "3"},
+            schedulerName="volcano",
+            tolerations=[{"key": GPU, "operator": "Exists"}],
+        ),
+    ]
+
+
+async def populate(api: Api) -> None:
+    """Create whatever is missing of the sample. The cluster needs nothing of the sandbox's."""
+    for manifest in (colocation(), *nodes(), *workloads()):
+        with tolerating(409):
+            await create(api, manifest)
