@@ -1,4 +1,4 @@
-"""Koordinator's NodeMetric, and the ConfigMap that turns colocation on."""
+"""Koordinator's NodeMetric, the ConfigMap that turns colocation on, and our sync contexts."""
 
 from datetime import datetime
 
@@ -9,6 +9,13 @@ from schedbus.model.quantity import ResourceList
 
 CONFIG_NAMESPACE = "koordinator-system"
 CONFIG_NAME = "slo-controller-config"
+
+BATCH_CPU = "kubernetes.io/batch-cpu"
+BATCH_MEMORY = "kubernetes.io/batch-memory"
+
+BATCH_CONTROLLER = "batchresource"
+WRITTEN_ANNOTATION = "schedbus.io/batch-resources"
+"""On a node: the batch values that we last gave it, which tells ours from another writer's."""
 
 
 class Usage(Fields):
@@ -49,3 +56,23 @@ class ColocationData(Fields):
 
 class ColocationConfigMap(Object):
     data: ColocationData = field(default_factory=ColocationData)
+
+
+class SyncContext(Fields):
+    """When a node's or an NRT's batch values were last written. It holds for that UID alone."""
+
+    uid: str
+    last_sync: datetime
+    values: dict[str, int] | None = None
+    """What the write left, by field path. None in a dry run, which leaves nothing."""
+    metric_uid: str = ""
+    """In a node's context, the NodeMetric that the values came from."""
+
+
+def nrt_context_field(name: str) -> str:
+    """Where `BATCH_CONTROLLER`'s memory holds an NRT's `SyncContext`."""
+    return f"nrt/{name}"
+
+
+def node_context_field(name: str) -> str:
+    return f"node/{name}"
