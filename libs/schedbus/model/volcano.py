@@ -7,6 +7,7 @@ from schedbus.model.pod import Pod
 from schedbus.model.quantity import ResourceList
 
 GROUP_ANNOTATION = "scheduling.k8s.io/group-name"
+GENERATED_PREFIX = "podgroup-"
 
 
 class NetworkTopology(Fields):
@@ -33,4 +34,4 @@ class PodGroup(Object):
 
 def generated_group(pod: Pod) -> str:
     """The name of the group that a pod gets when its author chose none."""
-    return f"podgroup-{(pod.metadata.controller or pod.metadata).uid}"
+    return GENERATED_PREFIX + (pod.metadata.controller or pod.metadata).uid

@@ -4,6 +4,8 @@ from msgspec import field
 
 from schedbus.model.meta import Fields, Object
 
+REVISION_LABEL = "controller-revision-hash"
+
 
 class ScaleSpec(Fields):
     replicas: int | None = None
