@@ -4,7 +4,7 @@ from datetime import datetime
 
 from msgspec import field
 
-from schedbus.model.meta import Condition, Fields, Object, OwnerReference
+from schedbus.model.meta import Condition, Fields, Object, ObjectMeta, OwnerReference
 from schedbus.model.pod import Pod, PodTemplate
 
 
@@ -27,6 +27,11 @@ class BroadcastJobSpec(Fields):
     failure_policy: FailurePolicy = field(default_factory=FailurePolicy)
 
 
+class JobCondition(Condition):
+    message: str = ""
+    last_probe_time: datetime | None = None
+
+
 class BroadcastJobStatus(Fields):
     phase: str = ""
     desired: int = 0
@@ -35,10 +40,16 @@ class BroadcastJobStatus(Fields):
     failed: int = 0
     start_time: datetime | None = None
     completion_time: datetime | None = None
-    conditions: tuple[Condition, ...] = ()
+    conditions: tuple[JobCondition, ...] = ()
+
+
+class JobMeta(ObjectMeta):
+    generation: int = 0
+    """The only sign, on the bus, of an edit to a part of the template that is trimmed away."""
 
 
 class BroadcastJob(Object):
+    metadata: JobMeta = field(default_factory=JobMeta)
     spec: BroadcastJobSpec = field(default_factory=BroadcastJobSpec)
     status: BroadcastJobStatus = field(default_factory=BroadcastJobStatus)
 
