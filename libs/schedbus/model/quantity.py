@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import lru_cache
 
 from schedbus.model.errors import InputError
@@ -49,6 +50,15 @@ def round_up(resource: str, value: int) -> int:
 
 def amounts(resources: Mapping[str, Quantity]) -> Amounts:
     return {name: round_up(name, nanos(quantity)) for name, quantity in resources.items()}
+
+
+def readable_amounts(resources: Mapping[str, Quantity]) -> Amounts:
+    """Leave out what is not a quantity: a custom resource's schema may let any text through."""
+    result: Amounts = {}
+    for name, quantity in resources.items():
+        with suppress(QuantityError):
+            result[name] = round_up(name, nanos(quantity))
+    return result
 
 
 def format_nanos(value: int, *, binary: bool = False) -> str:

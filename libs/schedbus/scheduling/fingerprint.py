@@ -9,7 +9,7 @@ from schedbus.model.pod import Pod
 from schedbus.model.quantity import NANO, nanos
 from schedbus.model.topology import NodeResourceTopology
 from schedbus.model.zones import FingerprintState
-from schedbus.scheduling.qos import is_native, qos_class
+from schedbus.scheduling.qos import is_native, is_pinnable, qos_of
 from schedbus.scheduling.relevance import is_relevant
 
 ATTRIBUTE = "nodeTopologyPodsFingerprint"
@@ -67,7 +67,7 @@ def hashed_pods(nrt: NodeResourceTopology, pods: Iterable[Pod], informer_mode: s
 
 def is_exclusive(pod: Pod, zoned: Set[str]) -> bool:
     """Whether the kubelet pins something to this pod. `zoned` is what the node's zones list."""
-    guaranteed = (pod.status.qos_class or qos_class(pod.spec)) == "Guaranteed"
+    guaranteed = qos_of(pod) == "Guaranteed"
     return any(
         _is_pinned(name, nanos(quantity)) and guaranteed if is_native(name) else name in zoned
         for container in pod.spec.running_containers
@@ -76,6 +76,4 @@ def is_exclusive(pod: Pod, zoned: Set[str]) -> bool:
 
 
 def _is_pinned(resource: str, value: int) -> bool:
-    if resource == "cpu":
-        return value > 0 and value % NANO == 0
-    return value > 0 and (resource == "memory" or resource.startswith("hugepages-"))
+    return value > 0 and is_pinnable(resource) and (resource != "cpu" or value % NANO == 0)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from schedbus.model.pod import PodSpec
+from schedbus.model.pod import Pod, PodSpec
 from schedbus.model.quantity import Quantity, nanos
 
 _QOS_RESOURCES = ("cpu", "memory")
@@ -20,6 +20,15 @@ def qos_class(spec: PodSpec) -> str:
     if all(len(limits) == len(_QOS_RESOURCES) and limits == requests for requests, limits in pairs):
         return "Guaranteed"
     return "Burstable"
+
+
+def qos_of(pod: Pod) -> str:
+    return pod.status.qos_class or qos_class(pod.spec)
+
+
+def is_pinnable(resource: str) -> bool:
+    """Whether the kubelet ties the resource to a NUMA zone for Guaranteed pods alone."""
+    return resource in _QOS_RESOURCES or resource.startswith("hugepages-")
 
 
 def is_native(resource: str) -> bool:

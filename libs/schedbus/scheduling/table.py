@@ -1,0 +1,113 @@
+"""What an estimate needs to know of every node, kept up to date one node at a time."""
+
+import copy
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import msgspec
+import numpy as np
+
+from schedbus.model.node import Node, Totals
+from schedbus.model.pod import Pod, PodAffinityTerm
+from schedbus.model.quantity import readable_amounts
+from schedbus.model.topology import NodeResourceTopology
+from schedbus.scheduling.freshness import usable_zones
+from schedbus.scheduling.layout import Ints, Layout
+from schedbus.scheduling.numa import Zones, must_align
+
+INT64_MAX = 2**63 - 1
+
+
+@dataclass(frozen=True)
+class NodeFacts:
+    node: Node
+    totals: Totals = field(default_factory=Totals)
+    nrt: NodeResourceTopology | None = None
+    pods: Sequence[Pod] = ()
+    """All its bound pods if `needs_pods`; otherwise they may be left out."""
+
+
+def needs_pods(totals: Totals, nrt: NodeResourceTopology | None) -> bool:
+    """Whether a node's pods bear on every estimate, beyond what they request."""
+    return totals.repelling > 0 or (nrt is not None and must_align(nrt))
+
+
+@dataclass(frozen=True)
+class Repulsion:
+    """One anti-affinity term of running pods, and the nodes that have such a pod."""
+
+    namespace: str
+    term: PodAffinityTerm
+    nodes: set[str]
+
+
+class NodeTable:
+    def __init__(self) -> None:
+        self.layout = Layout(())
+        self.free: dict[str, Ints] = {}
+        """By resource and row: allocatable less requested, never below zero."""
+        self.zones: dict[str, Zones] = {}
+        """Of the nodes that insist on NUMA alignment."""
+        self.repulsions: dict[bytes, Repulsion] = {}
+        self._repulsions_on: dict[str, set[bytes]] = {}
+
+    def update(self, changes: Mapping[str, NodeFacts | None], informer_mode: str) -> None:
+        """Take in the nodes that changed. None stands for one that is gone."""
+        if any(self._moves_layout(name, facts) for name, facts in changes.items()):
+            self._lay_out(changes)
+        for name, facts in changes.items():
+            self.zones.pop(name, None)
+            self._set_repulsions(name, facts.pods if facts else ())
+            if facts is None:
+                continue
+            self._set_free(self.layout.rows[name], facts)
+            if facts.nrt is not None and must_align(facts.nrt):
+                self.zones[name] = usable_zones(facts.nrt, facts.pods, informer_mode)
+
+    def copy(self) -> "NodeTable":
+        """A table that later updates of this one leave alone."""
+        other = copy.copy(self)
+        other.free = {name: column.copy() for name, column in self.free.items()}
+        other.zones = dict(self.zones)
+        other.repulsions = {
+            key: Repulsion(each.namespace, each.term, set(each.nodes))
+            for key, each in self.repulsions.items()
+        }
+        other._repulsions_on = dict(self._repulsions_on)
+        return other
+
+    def _moves_layout(self, name: str, facts: NodeFacts | None) -> bool:
+        row = self.layout.rows.get(name)
+        if row is None or facts is None:
+            return (row is None) != (facts is None)
+        old, new = self.layout.nodes[row], facts.node
+        return old is not new and (old.spec, old.metadata.labels) != (new.spec, new.metadata.labels)
+
+    def _lay_out(self, changes: Mapping[str, NodeFacts | None]) -> None:
+        old = self.layout
+        kept = [node for node in old.nodes if node.metadata.name not in changes]
+        self.layout = Layout(kept + [facts.node for facts in changes.values() if facts])
+        # A new node takes the zero that is appended to each column.
+        sources = np.array([old.rows.get(name, -1) for name in self.layout.names], dtype=np.int64)
+        columns = {name: np.append(column, 0)[sources] for name, column in self.free.items()}
+        self.free = {name: column for name, column in columns.items() if column.any()}
+
+    def _set_free(self, row: int, facts: NodeFacts) -> None:
+        allocatable = readable_amounts(facts.node.status.allocatable)
+        for name in allocatable.keys() - self.free.keys():
+            self.free[name] = np.zeros(len(self.layout), dtype=np.int64)
+        for name, column in self.free.items():
+            free = allocatable.get(name, 0) - facts.totals.requested.get(name, 0)
+            column[row] = min(max(free, 0), INT64_MAX)
+
+    def _set_repulsions(self, name: str, pods: Sequence[Pod]) -> None:
+        for key in self._repulsions_on.pop(name, ()):
+            self.repulsions[key].nodes.remove(name)
+            if not self.repulsions[key].nodes:
+                del self.repulsions[key]
+        for pod in pods:
+            for term in () if pod.finished else pod.spec.anti_affinity:
+                namespace = pod.metadata.namespace
+                key = msgspec.json.encode((namespace, term))
+                self.repulsions.setdefault(key, Repulsion(namespace, term, set())).nodes.add(name)
+                self._repulsions_on.setdefault(name, set()).add(key)
