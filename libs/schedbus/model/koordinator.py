@@ -9,13 +9,14 @@ from schedbus.model.quantity import ResourceList
 
 CONFIG_NAMESPACE = "koordinator-system"
 CONFIG_NAME = "slo-controller-config"
+CONFIG_KEY = f"{CONFIG_NAMESPACE}/{CONFIG_NAME}"
 
 BATCH_CPU = "kubernetes.io/batch-cpu"
 BATCH_MEMORY = "kubernetes.io/batch-memory"
 
 BATCH_CONTROLLER = "batchresource"
 WRITTEN_ANNOTATION = "schedbus.io/batch-resources"
-"""On a node: the batch values that we last gave it, which tells ours from another writer's."""
+"""On a node or an NRT: the batch values that we last gave it, to tell them from another's."""
 
 
 class Usage(Fields):
@@ -57,6 +58,10 @@ class ColocationData(Fields):
 class ColocationConfigMap(Object):
     data: ColocationData = field(default_factory=ColocationData)
 
+    @property
+    def text(self) -> str:
+        return self.data.config or ""
+
 
 class SyncContext(Fields):
     """When a node's or an NRT's batch values were last written. It holds for that UID alone."""
@@ -65,8 +70,8 @@ class SyncContext(Fields):
     last_sync: datetime
     values: dict[str, int] | None = None
     """What the write left, by field path. None in a dry run, which leaves nothing."""
-    metric_uid: str = ""
-    """In a node's context, the NodeMetric that the values came from."""
+    source_uid: str = ""
+    """It also ends with this object: an NRT's Node, or a Node's NodeMetric."""
 
 
 def nrt_context_field(name: str) -> str:
