@@ -1,5 +1,6 @@
 """How a call to the API server fails."""
 
+import re
 from http import HTTPStatus
 
 import msgspec
@@ -45,7 +46,8 @@ class ApiError(UnavailableError):
         details = answer.details or _Details()
         self.status = status or answer.code
         self.reason = answer.reason or _PHRASES.get(self.status, "")
-        self.fields = tuple(dict.fromkeys(cause.field for cause in details.causes if cause.field))
+        fields = [cause.field for cause in details.causes if cause.field]
+        self.fields = tuple(dict.fromkeys(fields or _MISTYPED.findall(answer.message)))
         self.retry_after = float(
             retry_after if retry_after.isdecimal() else details.retry_after_seconds
         )
@@ -53,6 +55,8 @@ class ApiError(UnavailableError):
         super().__init__(f"{call}: {self.status} {self.reason}{': ' if detail else ''}{detail}")
 
 
+# A value of the wrong JSON type is refused with no list of causes.
+_MISTYPED = re.compile(r"cannot be handled as a .* Go struct field \w*\.([\w.]+) of type")
 _PHRASES = {status.value: status.phrase for status in HTTPStatus}
 
 
