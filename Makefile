@@ -3,7 +3,7 @@ VENV := .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.installed
 
-.PHONY: demo test test-long lint constraints
+.PHONY: demo test test-long lint proto constraints
 
 demo: $(READY)
 	@$(BIN)/schedbus demo
@@ -19,6 +19,10 @@ lint: $(READY)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+proto: $(READY)
+	$(BIN)/python -m grpc_tools.protoc -I services/cache --python_out=services/cache \
+		--pyi_out=services/cache schedbus_cache/karmada/estimator.proto
 
 # Pins whatever the environment holds now.
 constraints:
