@@ -7,6 +7,7 @@ a rule is checked once for each group and numpy spreads the result over the rows
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,12 +17,20 @@ from schedbus.scheduling.budget import Budget
 
 Ints = NDArray[np.int64]
 Mask = NDArray[np.bool_]
+Cell = TypeVar("Cell", bound=np.generic)
 
+INT64_MAX = 2**63 - 1
 NOWHERE = -1
 """The domain of a node that lacks the label. As an index it finds a table's spare last slot."""
 
 _ZONE_KEYS = ("topology.kubernetes.io/region", "topology.kubernetes.io/zone")
 _MAX_REMEMBERED = 64
+
+
+def rearranged(values: NDArray[Cell], sources: Ints, blank: int = 0) -> NDArray[Cell]:
+    """Move values to a new layout's rows. `sources` has each one's old row, or NOWHERE."""
+    spare = np.full((*values.shape[:-1], 1), blank, dtype=values.dtype)
+    return np.concatenate([values, spare], axis=-1).take(sources, axis=-1)
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from schedbus.scheduling.qos import is_native, is_pinnable, qos_class
 from schedbus.scheduling.requests import spec_request
 
 SINGLE_NUMA_NODE = "single-numa-node"
+SCOPES = ("pod", "container")
 
 _POLICIES = {
     "SingleNUMANode": SINGLE_NUMA_NODE,
@@ -35,7 +36,7 @@ def policy_and_scope(nrt: NodeResourceTopology) -> tuple[str, str]:
     policy, scope = _LEGACY.get(next(iter(nrt.topology_policies), ""), ("none", "container"))
     if (stated := nrt.attribute("topologyManagerPolicy") or "") in ("none", *_POLICIES.values()):
         policy = stated
-    if (stated := nrt.attribute("topologyManagerScope") or "") in _SCOPES.values():
+    if (stated := nrt.attribute("topologyManagerScope") or "") in SCOPES:
         scope = stated
     return policy, scope
 
@@ -54,6 +55,11 @@ def numa_zones(nrt: NodeResourceTopology) -> list[Zone]:
     return [by_id[number] for number in sorted(by_id) if number < _MAX_ZONES]
 
 
+def may_be_node_wide(resource: str) -> bool:
+    """Whether the resource needs no alignment on a node where no zone lists it."""
+    return resource in ("ephemeral-storage", "storage") or not is_native(resource)
+
+
 @dataclass(frozen=True)
 class Claim:
     """Amounts that must come from one zone. Zero means that the zone need only list a resource."""
@@ -61,6 +67,10 @@ class Claim:
     amounts: Amounts
     kept: bool = True
     """False for a plain init container, which gives them back."""
+
+    @property
+    def takes_any(self) -> bool:
+        return any(self.amounts.values())
 
 
 def claims_by_scope(spec: PodSpec) -> dict[str, list[Claim]]:
@@ -137,6 +147,4 @@ class Zones:
         return None
 
     def _aligns(self, resource: str) -> bool:
-        """A resource that belongs to the whole node is one that no zone lists."""
-        optional = resource in ("ephemeral-storage", "storage") or not is_native(resource)
-        return not optional or any(resource in zone for zone in self.available)
+        return not may_be_node_wide(resource) or any(resource in zone for zone in self.available)

@@ -7,22 +7,18 @@ import numpy as np
 
 from schedbus.model.node import Node
 from schedbus.scheduling.affinity import affinity_rules
+from schedbus.scheduling.alignment import Alignment
 from schedbus.scheduling.fit import misfit
 from schedbus.scheduling.labels import selects
-from schedbus.scheduling.layout import Ints
-from schedbus.scheduling.numa import Claim, Zones
+from schedbus.scheduling.layout import INT64_MAX, Ints
 from schedbus.scheduling.ports import HostPort, clash, host_ports
 from schedbus.scheduling.rooms import Reason, Rooms, shortage
 from schedbus.scheduling.scene import Rule, Scene
 from schedbus.scheduling.shape import Shape
 from schedbus.scheduling.spread import spread_rules
-from schedbus.scheduling.table import INT64_MAX
 
 NOT_SELECTED = "not selected"
 HOST_PORT = Reason("host port", "host port in use")
-NUMA = Reason("NUMA alignment", "cannot align to one NUMA zone")
-
-OLD_ZONES = "some nodes' NUMA zones do not reflect all their pods"
 
 
 class Placement:
@@ -46,9 +42,7 @@ class Placement:
             for name in {name for shape in scene.shapes for name in shape.needs}
             if name in table.free
         }
-        self._zones: dict[int, Zones] = {}
-        if table.zones and any(shape.claims for shape in scene.shapes):
-            self._zones = {table.layout.rows[name]: each for name, each in table.zones.items()}
+        self._alignment = Alignment(scene)
         self._ports: defaultdict[int, list[HostPort]] = defaultdict(list)
         if any(shape.ports for shape in scene.shapes):
             for row, pod in scene.residents(2):
@@ -67,11 +61,7 @@ class Placement:
             known = name in self._free and amount <= INT64_MAX
             counts = self._free[name] // amount if known else np.zeros_like(rooms.counts)
             rooms.limit(counts, shortage(name))
-        if self._zones and shape.claims:
-            counts = rooms.counts.copy()
-            for row in self._zones:
-                counts[row] = self._admit(shape, row, int(counts[row]))[0]
-            rooms.limit(counts, NUMA)
+        self._alignment.limit(shape, rooms)
         return rooms
 
     def room(self, shape: Shape, row: int, wanted: int) -> int:
@@ -81,7 +71,7 @@ class Placement:
             wanted = 0 if self._clashes(shape, row) else min(wanted, 1)
         for name, amount in shape.needs.items():
             wanted = min(wanted, int(self._free[name][row]) // amount)
-        return self._admit(shape, row, wanted)[0] if row in self._zones else wanted
+        return self._alignment.room(shape, row, wanted)
 
     def place(self, shape: Shape, row: int, count: int) -> None:
         self.scene.budget.spend(2 + len(shape.needs) + 2 * len(self.moves[shape]))
@@ -89,8 +79,7 @@ class Placement:
             self._free[name][row] -= amount * count
         if shape.ports:
             self._ports[row] += shape.ports
-        if row in self._zones:
-            self._zones[row] = self._admit(shape, row, count)[1]
+        self._alignment.place(shape, row, count)
         for rule in self.moves[shape]:
             rule.add(row, count)
 
@@ -98,7 +87,7 @@ class Placement:
         """Place these (shape, row, count) again, as often as resources alone decide they fit."""
         taken: defaultdict[tuple[str, int], int] = defaultdict(int)
         for shape, row, count in pods:
-            if shape.ports or self.moves[shape] or row in self._zones:
+            if shape.ports or self.moves[shape] or self._alignment.draws_on(shape, row):
                 return 0
             for name, amount in shape.needs.items():
                 taken[name, row] += amount * count
@@ -128,18 +117,3 @@ class Placement:
         taken = self._ports.get(row, ())
         self.scene.budget.spend(1 + len(taken) * len(shape.ports))
         return clash(shape.ports, taken)
-
-    def _admit(self, shape: Shape, row: int, wanted: int) -> tuple[int, Zones]:
-        zones = self._zones[row]
-        claims: Sequence[Claim] = shape.claims.get(zones.scope, ())
-        if not wanted or not claims:
-            return wanted, zones
-        # Each round of `admit` leaves some claim without its zone.
-        rounds = 1 + min(wanted, len(claims) * len(zones.available))
-        self.scene.budget.spend(
-            rounds * len(claims) * (8 + len(zones.available) + len(shape.needs))
-        )
-        admitted, after = zones.admit(claims, wanted)
-        if not zones.current and any(any(claim.amounts.values()) for claim in claims):
-            self.scene.doubts.add(OLD_ZONES)
-        return admitted, after

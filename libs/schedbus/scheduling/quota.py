@@ -57,16 +57,26 @@ def tightest_quota(
 def _lines(quota: ResourceQuota, unit: Mapping[Shape, int], coming: Nanos) -> Iterator[QuotaLimit]:
     hard, used = quota.status.hard, quota.status.used
     for name, each in _charge(unit).items():
-        if not each or name not in hard:
-            continue
-        if name in used:
+        if each and name in hard and name in used:
             left = max(nanos(hard[name]) - nanos(used[name]) - coming.get(name, 0), 0)
             count = min(left // each, MAX_REPLICAS)
             reason = f"{format_nanos(left, binary=is_bytes(name))} of {hard[name]} left"
             yield QuotaLimit(name=quota.key, resource=name, replicas=count, reason=reason)
-        elif not any(shape.partial for shape in unit):
+    if not any(shape.partial for shape in unit):
+        # Admission refuses every pod meanwhile, even one that would not draw on that line.
+        for name in filter(_concerns_pods, hard.keys() - used.keys()):
             reason = "its usage has not been counted yet"
             yield QuotaLimit(name=quota.key, resource=name, replicas=0, reason=reason)
+
+
+def _concerns_pods(line: str) -> bool:
+    side, _, resource = line.partition(".")
+    return (
+        line in ("pods", "count/pods", *_COMPUTE)
+        or line.startswith(("hugepages-", "requests.hugepages-"))
+        or (side in ("requests", "limits") and resource in _COMPUTE)
+        or (side == "requests" and not is_native(resource))
+    )
 
 
 def _charge(pods: Mapping[Shape, int]) -> Nanos:

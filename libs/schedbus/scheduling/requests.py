@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from msgspec.structs import replace
 
 from schedbus.model.pod import Container, Pod, PodSpec, Resources
-from schedbus.model.quantity import Amounts, Quantity, nanos, round_up
+from schedbus.model.quantity import Amounts, Quantity, ResourceList, format_nanos, nanos, round_up
 
 Nanos = dict[str, int]
 """Exact values by resource name. A pod is summed in these and rounded once."""
@@ -71,13 +71,11 @@ def with_default_requests(spec: PodSpec) -> PodSpec:
     if spec.resources is None:
         return spec
     # A pod-level limit stands in only where no container asks. Hugepages cannot be overcommitted.
-    asked = _combine(spec, _requests, _requests)
-    defaults = {
-        name: limit
-        for name, limit in spec.resources.limits.items()
-        if name not in asked or name.startswith("hugepages-")
+    asked = _combine(spec, _requests, _requests) if spec.resources.limits else {}
+    sums: ResourceList = {
+        name: format_nanos(asked[name]) for name in ("cpu", "memory") if name in asked
     }
-    requests = defaults | spec.resources.requests
+    requests = spec.resources.limits | sums | spec.resources.requests
     return replace(spec, resources=Resources(requests, spec.resources.limits))
 
 

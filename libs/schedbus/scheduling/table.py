@@ -12,10 +12,9 @@ from schedbus.model.pod import Pod, PodAffinityTerm
 from schedbus.model.quantity import readable_amounts
 from schedbus.model.topology import NodeResourceTopology
 from schedbus.scheduling.freshness import usable_zones
-from schedbus.scheduling.layout import Ints, Layout
-from schedbus.scheduling.numa import Zones, must_align
-
-INT64_MAX = 2**63 - 1
+from schedbus.scheduling.layout import INT64_MAX, NOWHERE, Ints, Layout, rearranged
+from schedbus.scheduling.numa import must_align
+from schedbus.scheduling.zone_table import ZoneTable
 
 
 @dataclass(frozen=True)
@@ -46,8 +45,7 @@ class NodeTable:
         self.layout = Layout(())
         self.free: dict[str, Ints] = {}
         """By resource and row: allocatable less requested, never below zero."""
-        self.zones: dict[str, Zones] = {}
-        """Of the nodes that insist on NUMA alignment."""
+        self.zones = ZoneTable()
         self.repulsions: dict[bytes, Repulsion] = {}
         self._repulsions_on: dict[str, set[bytes]] = {}
 
@@ -56,19 +54,21 @@ class NodeTable:
         if any(self._moves_layout(name, facts) for name, facts in changes.items()):
             self._lay_out(changes)
         for name, facts in changes.items():
-            self.zones.pop(name, None)
             self._set_repulsions(name, facts.pods if facts else ())
             if facts is None:
+                self.zones.by_name.pop(name, None)
                 continue
-            self._set_free(self.layout.rows[name], facts)
+            row, zones = self.layout.rows[name], None
+            self._set_free(row, facts)
             if facts.nrt is not None and must_align(facts.nrt):
-                self.zones[name] = usable_zones(facts.nrt, facts.pods, informer_mode)
+                zones = usable_zones(facts.nrt, facts.pods, informer_mode)
+            self.zones.set(name, row, zones)
 
     def copy(self) -> "NodeTable":
         """A table that later updates of this one leave alone."""
         other = copy.copy(self)
         other.free = {name: column.copy() for name, column in self.free.items()}
-        other.zones = dict(self.zones)
+        other.zones = self.zones.copy()
         other.repulsions = {
             key: Repulsion(each.namespace, each.term, set(each.nodes))
             for key, each in self.repulsions.items()
@@ -87,9 +87,9 @@ class NodeTable:
         old = self.layout
         kept = [node for node in old.nodes if node.metadata.name not in changes]
         self.layout = Layout(kept + [facts.node for facts in changes.values() if facts])
-        # A new node takes the zero that is appended to each column.
-        sources = np.array([old.rows.get(name, -1) for name in self.layout.names], dtype=np.int64)
-        columns = {name: np.append(column, 0)[sources] for name, column in self.free.items()}
+        sources = np.array([old.rows.get(name, NOWHERE) for name in self.layout.names], np.int64)
+        self.zones.rearrange(sources)
+        columns = {name: rearranged(column, sources) for name, column in self.free.items()}
         self.free = {name: column for name, column in columns.items() if column.any()}
 
     def _set_free(self, row: int, facts: NodeFacts) -> None:

@@ -1,0 +1,93 @@
+"""The NUMA zones of all nodes side by side, so that numpy can try a claim on them at once."""
+
+import copy
+from collections.abc import Sequence
+
+import numpy as np
+
+from schedbus.model.estimates import MAX_REPLICAS
+from schedbus.scheduling.layout import INT64_MAX, Ints, Mask, rearranged
+from schedbus.scheduling.numa import SCOPES, Claim, Zones, may_be_node_wide
+
+_UNLISTED = -1
+
+
+class ZoneTable:
+    """Holds only the nodes that insist on alignment."""
+
+    def __init__(self) -> None:
+        self.by_name: dict[str, Zones] = {}
+        self.in_scope: dict[str, Mask] = {scope: np.zeros(0, dtype=np.bool_) for scope in SCOPES}
+        self.outdated: Mask = np.zeros(0, dtype=np.bool_)
+        self._available: dict[str, Ints] = {}
+        """By resource, zone and row."""
+        self._depth = 1
+
+    def copy(self) -> "ZoneTable":
+        other = copy.copy(self)
+        other.by_name = dict(self.by_name)
+        other.rearrange(np.arange(len(self.outdated)))
+        return other
+
+    def rearrange(self, sources: Ints) -> None:
+        self.in_scope = {key: rearranged(rows, sources) for key, rows in self.in_scope.items()}
+        self.outdated = rearranged(self.outdated, sources)
+        self._available = {
+            resource: rearranged(grid, sources, _UNLISTED)
+            for resource, grid in self._available.items()
+            if (grid != _UNLISTED).any()
+        }
+
+    def set(self, name: str, row: int, zones: Zones | None) -> None:
+        if self.by_name.pop(name, None) is None and zones is None:
+            return
+        for scope, rows in self.in_scope.items():
+            rows[row] = zones is not None and zones.scope == scope
+        self.outdated[row] = zones is not None and not zones.current
+        for grid in self._available.values():
+            grid[:, row] = _UNLISTED
+        if zones is None:
+            return
+        self.by_name[name] = zones
+        self._deepen(len(zones.available))
+        for index, zone in enumerate(zones.available):
+            for resource, amount in zone.items():
+                if resource not in self._available:
+                    self._available[resource] = self._grid(_UNLISTED)
+                self._available[resource][index, row] = min(amount, INT64_MAX)
+
+    def rooms(self, claims: Sequence[Claim]) -> Ints | None:
+        """By row, what `Zones.admit` would take. None if the claims can crowd each other out."""
+        taking = [claim for claim in claims if claim.takes_any]
+        if len(taking) > 1 or not all(claim.kept for claim in taking):
+            return None
+        rooms = np.full(len(self.outdated), MAX_REPLICAS, dtype=np.int64)
+        for claim in claims:
+            np.minimum(rooms, self._rooms_by_zone(claim).sum(axis=0), out=rooms)
+        return rooms
+
+    def _rooms_by_zone(self, claim: Claim) -> Ints:
+        rooms = self._grid(MAX_REPLICAS)
+        for resource, amount in claim.amounts.items():
+            grid = self._available.get(resource)
+            if grid is None:
+                rooms *= may_be_node_wide(resource)
+                continue
+            listed = grid != _UNLISTED
+            fits = grid // min(amount, INT64_MAX) * listed if amount else listed * MAX_REPLICAS
+            if may_be_node_wide(resource):
+                fits += ~listed.any(axis=0) * MAX_REPLICAS
+            np.minimum(rooms, fits, out=rooms)
+        return rooms
+
+    def _deepen(self, depth: int) -> None:
+        if depth > self._depth:
+            more = ((0, depth - self._depth), (0, 0))
+            self._available = {
+                resource: np.pad(grid, more, constant_values=_UNLISTED)
+                for resource, grid in self._available.items()
+            }
+            self._depth = depth
+
+    def _grid(self, value: int) -> Ints:
+        return np.full((self._depth, len(self.outdated)), value, dtype=np.int64)
