@@ -21,6 +21,8 @@ class Component(Message, kw_only=True, omit_defaults=True):
     template: PodTemplate = field(default_factory=PodTemplate)
     replicas: int | None = None
     """How many are wanted. In a set, how many one set has: 1 unless given."""
+    one_per_node: bool = False
+    """No node gets a second one, as with a DaemonSet."""
 
 
 class EstimateQuery(Message, kw_only=True, omit_defaults=True):

@@ -18,6 +18,7 @@ from schedbus.scheduling.shape import Shape
 from schedbus.scheduling.spread import spread_rules
 
 NOT_SELECTED = "not selected"
+ONE_PER_NODE = Reason("one pod a node", "one pod a node")
 HOST_PORT = Reason("host port", "host port in use")
 
 
@@ -43,6 +44,7 @@ class Placement:
             if name in table.free
         }
         self._alignment = Alignment(scene)
+        self._served: dict[Shape, set[int]] = {s: set() for s in scene.shapes if s.one_per_node}
         self._ports: defaultdict[int, list[HostPort]] = defaultdict(list)
         if any(shape.ports for shape in scene.shapes):
             for row, pod in scene.residents(2):
@@ -53,6 +55,10 @@ class Placement:
         """Each node's room for a shape, by the rules that look at one node at a time."""
         self.scene.budget.spend((2 + len(shape.needs)) * (10 + len(self.scene.table.layout) // 200))
         rooms = self._open_nodes(shape)
+        if shape.one_per_node:
+            counts = np.ones_like(rooms.counts)
+            counts[list(self._served[shape])] = 0
+            rooms.limit(counts, ONE_PER_NODE)
         if shape.ports:
             counts = np.ones_like(rooms.counts)
             counts[[row for row in self._ports if self._clashes(shape, row)]] = 0
@@ -67,6 +73,8 @@ class Placement:
     def room(self, shape: Shape, row: int, wanted: int) -> int:
         """What is left, up to `wanted`, on a row that had room in `rooms`."""
         self.scene.budget.spend(2 + len(shape.needs))
+        if shape.one_per_node:
+            wanted = 0 if row in self._served[shape] else min(wanted, 1)
         if shape.ports:
             wanted = 0 if self._clashes(shape, row) else min(wanted, 1)
         for name, amount in shape.needs.items():
@@ -77,6 +85,8 @@ class Placement:
         self.scene.budget.spend(2 + len(shape.needs) + 2 * len(self.moves[shape]))
         for name, amount in shape.needs.items():
             self._free[name][row] -= amount * count
+        if shape.one_per_node:
+            self._served[shape].add(row)
         if shape.ports:
             self._ports[row] += shape.ports
         self._alignment.place(shape, row, count)
@@ -87,7 +97,8 @@ class Placement:
         """Place these (shape, row, count) again, as often as resources alone decide they fit."""
         taken: defaultdict[tuple[str, int], int] = defaultdict(int)
         for shape, row, count in pods:
-            if shape.ports or self.moves[shape] or self._alignment.draws_on(shape, row):
+            once = shape.ports or shape.one_per_node
+            if once or self.moves[shape] or self._alignment.draws_on(shape, row):
                 return 0
             for name, amount in shape.needs.items():
                 taken[name, row] += amount * count

@@ -37,7 +37,7 @@ class _Queue:
         for rule in rules:
             if isinstance(rule, Avoid) or not rule.moved_by:
                 rooms.keep(rule.allowed(), rule.reason)
-        self.at_most = rooms.counts
+        self._at_first, self.at_most = rooms, rooms.counts
         self.moving = [rule for rule in rules if rule.moved_by]
         self._singly = any(shape in rule.moved_by for rule in self.moving)
         placement.scene.budget.spend(20 + len(rooms.counts) // 5)
@@ -54,6 +54,18 @@ class _Queue:
             pods.append((self.shape, row, count))
             left -= count
         return True
+
+    def obstacles(self) -> Rooms:
+        """Why each node takes no more. One that never had room keeps its first reason."""
+        rooms = self._placement.rooms(self.shape)
+        for rule in self._placement.rules[self.shape]:
+            rooms.keep(rule.allowed(), rule.reason)
+        np.putmask(rooms.causes, self.at_most == 0, self._at_first.causes + len(rooms.reasons))
+        rooms.reasons = [
+            Reason(f"{self.shape.name}: {each.limit}", f"{self.shape.name}: {each.refusal}")
+            for each in rooms.reasons + self._at_first.reasons
+        ]
+        return rooms
 
     def _first_fit(self, wanted: int) -> tuple[int, int]:
         """Drop the nodes that are full for good, and step over those that may open again."""
@@ -95,7 +107,7 @@ def count_sets(placement: Placement, shapes: Sequence[Shape]) -> Sets:
             totals[row] += count * times
     if not _is_certain(queues):
         placement.scene.doubts.add(FIRST_FIT)
-    return Sets(whole, totals, _obstacles(placement, (stuck or queues[0]).shape))
+    return Sets(whole, totals, (stuck or queues[0]).obstacles())
 
 
 def _is_certain(queues: Sequence[_Queue]) -> bool:
@@ -104,14 +116,3 @@ def _is_certain(queues: Sequence[_Queue]) -> bool:
         return True
     takers = np.sum([queue.at_most > 0 for queue in queues], axis=0)
     return bool(takers.max() <= 1) and not any(queue.moving for queue in queues)
-
-
-def _obstacles(placement: Placement, shape: Shape) -> Rooms:
-    rooms = placement.rooms(shape)
-    for rule in placement.rules[shape]:
-        rooms.keep(rule.allowed(), rule.reason)
-    rooms.reasons = [
-        Reason(f"{shape.name}: {each.limit}", f"{shape.name}: {each.refusal}")
-        for each in rooms.reasons
-    ]
-    return rooms

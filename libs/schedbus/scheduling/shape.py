@@ -23,6 +23,7 @@ class Shape:
     replicas: int
     request: Amounts
     ports: list[HostPort]
+    one_per_node: bool
     partial: bool
     """Its labels, limits and containers are unknown."""
 
@@ -43,6 +44,7 @@ class Shape:
             replicas=replicas,
             request={key: value for key, value in spec_request(spec).items() if is_scheduled(key)},
             ports=host_ports(spec),
+            one_per_node=component.one_per_node,
             partial=partial,
         )
 

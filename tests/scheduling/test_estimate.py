@@ -1,0 +1,223 @@
+"""Estimates by the rules that look at one node at a time, and what an answer says."""
+
+import random
+
+import pytest
+
+from schedbus.model.errors import InputError
+from schedbus.model.estimates import MAX_REPLICAS, EstimateQuery
+from schedbus.scheduling.budget import Budget, OverBudgetError
+from schedbus.scheduling.estimate import estimate, needs_all_pods
+from schedbus.scheduling.table import NodeTable
+from tests.scheduling.clusters import (
+    GPU,
+    HOST,
+    aligned,
+    apart,
+    ask,
+    cluster_of,
+    component,
+    facts_of,
+    listening,
+    near,
+    resident,
+    spread,
+    taint,
+    term,
+)
+from tests.support.objects import container, node
+
+SIDECAR = container("side", cpu="500m", restartPolicy="Always")
+
+
+def test_each_node_is_rounded_down_by_itself():
+    answer = ask([node("a", cpu="3500m"), node("b", cpu="900m")], component(replicas=16, cpu="1"))
+    assert (answer.replicas, answer.wanted, answer.exact) == (3, 16, True)
+    assert (answer.nodes, answer.excluded) == ({"a": 3}, {"insufficient cpu": 1})
+
+
+@pytest.mark.parametrize(
+    ("init", "cpu", "replicas"),
+    [([SIDECAR], 1500, 4), ([SIDECAR, container("setup", cpu="2")], 2500, 2)],
+)
+def test_the_effective_request_is_used_and_shown(init, cpu, replicas):
+    answer = ask([node("a", cpu="6")], component(cpu="1", initContainers=init))
+    assert (answer.request, answer.replicas) == ({"cpu": cpu}, replicas)
+
+
+@pytest.mark.parametrize(("held", "expected"), [(9, 1), (10, 0), (11, 0)])
+@pytest.mark.parametrize("cpu", [None, "100m"])
+def test_pod_slots(held, expected, cpu):
+    pods = [resident(f"p{index}", "a") for index in range(held)]
+    answer = ask([node("a", pods=10), *pods], component(cpu=cpu))
+    assert answer.replicas == expected
+    assert answer.excluded == ({} if expected else {"too many pods": 1})
+
+
+@pytest.mark.parametrize(
+    ("cluster", "fields", "expected"),
+    [
+        pytest.param([], {}, 0, id="no nodes"),
+        pytest.param([node("a")], {"cpu": "9"}, 0, id="fits nowhere"),
+        pytest.param([node("a")], {"extended": {GPU: "1"}}, 0, id="absent is zero"),
+        pytest.param([node("a")], {"extended": {GPU: "0"}}, 110, id="zero asks for nothing"),
+        pytest.param([node("a")], {"memory": "1e30"}, 0, id="beyond 64 bits"),
+        pytest.param(
+            [node("a"), resident("hog", "a", cpu="9")],
+            {"memory": "16Gi"},
+            2,
+            id="overcommitted in what it does not ask for",
+        ),
+        pytest.param(
+            [node("a", memory=str(2**60 + 1))], {"memory": str(2**60 + 2)}, 0, id="beyond a double"
+        ),
+        pytest.param(
+            [node("a", extended={"hugepages-1Gi": "4Gi"}), resident("b", "a", memory="32Gi")],
+            {"extended": {"hugepages-1Gi": "2Gi"}},
+            2,
+            id="hugepages are not memory",
+        ),
+        pytest.param([node("a", ready=False)], {"cpu": "8"}, 1, id="readiness alone is no rule"),
+        pytest.param([node("a"), node("b")], {"cpu": "1", "node": "b"}, 8, id="nodeName"),
+        pytest.param(
+            [node(name, pods=MAX_REPLICAS) for name in "ab"], {}, MAX_REPLICAS, id="int32 at most"
+        ),
+    ],
+)
+def test_count(cluster, fields, expected):
+    answer = ask(cluster, component(**fields))
+    assert (answer.replicas, answer.exact) == (expected, True)
+
+
+def test_a_cordoned_node_contributes_only_with_the_toleration():
+    cluster = [node("a"), node("b", unschedulable=True)]
+    toleration = {"key": "node.kubernetes.io/unschedulable", "operator": "Exists"}
+    plain = ask(cluster, component(cpu="4"))
+    assert (plain.nodes, plain.excluded) == ({"a": 2}, {"cordoned": 1})
+    assert ask(cluster, component(cpu="4", tolerations=[toleration])).nodes == {"a": 2, "b": 2}
+
+
+def test_every_node_has_one_reason():
+    cluster = [
+        node("by-cpu", cpu="2"),
+        node("by-memory", memory="3Gi"),
+        node("by-slots", pods=1),
+        node("small", memory="1Mi"),
+        node("tainted", taints=[taint("gpu")]),
+        node("tainted-and-small", cpu="0", taints=[taint("gpu")]),
+        node("spot", labels={"spot": "yes"}),
+    ]
+    answer = ask(cluster, component(cpu="1", memory="1Gi"), selector="!spot")
+    assert answer.nodes == {"by-cpu": 2, "by-memory": 3, "by-slots": 1}
+    assert answer.node_limits == {"by-cpu": "cpu", "by-memory": "memory", "by-slots": "pods"}
+    assert answer.limited_by == {"cpu": 1, "memory": 1, "pods": 1}
+    assert list(answer.excluded.items()) == [
+        ("untolerated taint gpu:NoSchedule", 2),
+        ("insufficient memory", 1),
+        ("not selected", 1),
+    ]
+
+
+def test_a_long_tail_of_reasons_is_summed_up():
+    cluster = [node(f"n{index}", taints=[taint(f"t{index}")]) for index in range(60)]
+    excluded = ask(cluster, component()).excluded
+    assert (len(excluded), excluded["other reasons"], sum(excluded.values())) == (51, 10, 60)
+
+
+def test_nodes_are_paged_and_counts_are_not():
+    cluster = [node(name, cpu="0" if name == "b" else "1") for name in "abcde"]
+    first = ask(cluster, component(cpu="1"), limit=2)
+    second = ask(cluster, component(cpu="1"), limit=2, after=first.next)
+    assert (list(first.nodes), list(second.nodes), second.next) == (["a", "c"], ["d", "e"], None)
+    assert first.replicas == second.replicas == 4
+
+
+@pytest.mark.parametrize(
+    ("fields", "expected"),
+    [
+        ({}, []),
+        ({"memory": None}, ["LimitRange defaults"]),
+        ({"priorityClassName": "high"}, ["preemption"]),
+        ({"schedulerName": "volcano"}, ["Volcano queues"]),
+        ({"schedulerName": "mine"}, ["rules of the scheduler mine"]),
+    ],
+)
+def test_what_is_not_modelled_is_named(fields, expected):
+    pod = component(**({"cpu": "1", "memory": "1Gi"} | fields))
+    assert ask([node("a")], pod, ignored=("volumes",)).ignored == [*expected, "volumes"]
+
+
+@pytest.mark.parametrize(
+    ("components", "options", "message"),
+    [
+        ([], {}, "exactly one component"),
+        ([component()] * 2, {}, "exactly one component"),
+        ([component()] * 65, {"together": True}, "at most 64 components"),
+        ([component(replicas=0)], {"together": True}, "at least one pod"),
+        ([component(replicas=-1)], {}, "web: replicas must be between"),
+        ([component(cpu="2 cores")], {}, r"web: containers\[0\].resources.requests.cpu: '2 cores'"),
+        ([component(overhead={"cpu": "-1"})], {}, "overhead.cpu is negative"),
+        ([component(extended={"gpu": "1"})], {}, "gpu is not a resource"),
+        ([component(affinity=near(term("")))], {}, "needs a topologyKey"),
+        ([component(topologySpreadConstraints=[spread(HOST, 0)])], {}, "maxSkew above 0"),
+        ([component()], {"selector": "a in b"}, "label selector"),
+        ([component()], {"limit": 1001}, "limit must be between"),
+        ([component()], {"after": "n" * 300_000}, "at most 262144 bytes"),
+    ],
+)
+def test_a_bad_query_is_refused_with_its_cause(components, options, message):
+    with pytest.raises(InputError, match=message):
+        ask([node("a")], *components, **options)
+
+
+def test_endless_work_is_refused():
+    cluster = cluster_of([node(name, pods=10**9, labels={"zone": name}) for name in "ab"])
+    pod = component(topologySpreadConstraints=[spread("zone"), spread(HOST)])
+    with pytest.raises(OverBudgetError, match="too much work"):
+        estimate(EstimateQuery(components=(pod,)), cluster, Budget(20_000))
+
+
+@pytest.mark.parametrize(
+    ("fields", "expected"),
+    [
+        ({"cpu": "1"}, False),
+        ({"topologySpreadConstraints": [spread(HOST, whenUnsatisfiable="ScheduleAnyway")]}, False),
+        ({"topologySpreadConstraints": [spread(HOST)]}, True),
+        ({"affinity": near(term(HOST))}, True),
+        ({"affinity": apart(term(HOST))}, True),
+        ({"containers": [listening(80)]}, True),
+    ],
+)
+def test_which_queries_need_the_pods(fields, expected):
+    assert needs_all_pods(EstimateQuery(components=(component(**fields),))) is expected
+
+
+def random_node(rng, name):
+    extended = rng.choice([None, {GPU: "2"}])
+    found = [node(name, cpu=rng.choice("048"), extended=extended, labels={"z": rng.choice("ab")})]
+    if rng.random() < 0.5:
+        free = [rng.randint(0, 8) for _ in range(rng.randint(1, 3))]
+        found.append(aligned(name, *free, scope=rng.choice(["pod", "container"])))
+    if rng.random() < 0.3:
+        found.append(resident(name, name, cpu="1", affinity=apart(term(HOST))))
+    return found
+
+
+def test_an_updated_table_answers_as_a_fresh_one_and_its_copies_stay():
+    rng, table, nodes = random.Random(3), NodeTable(), {}
+    pods = [
+        component(cpu="2", memory="1Gi", guaranteed=True),
+        component("gpu", extended={GPU: "1"}, nodeSelector={"z": "a"}),
+    ]
+
+    def answers(table):
+        cluster = cluster_of([each for found in nodes.values() for each in found], table=table)
+        return [estimate(EstimateQuery(components=(pod,)), cluster) for pod in pods]
+
+    for _ in range(100):
+        copy, before = table.copy(), answers(table)
+        changed = rng.sample("abcdef", 2)
+        nodes |= {name: random_node(rng, name) if rng.random() < 0.7 else [] for name in changed}
+        table.update({name: facts_of(nodes[name]).get(name) for name in changed}, "shared")
+        assert answers(table) == answers(None)
+        assert answers(copy) == before
