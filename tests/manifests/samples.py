@@ -1,0 +1,55 @@
+"""Manifests that the reader's tests start from."""
+
+import yaml
+
+from schedbus_cli.manifests import read_manifests
+
+DEPLOYMENT = """\
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: web
+  namespace: shop
+spec:
+  replicas: 16
+  selector:
+    matchLabels: {app: web}
+  template:
+    metadata:
+      labels: {app: web}
+    spec:
+      nodeSelector:
+        pool: general
+      containers:
+        - name: main
+          image: web:1
+          env:
+            - {name: TOKEN, value: hunter2}
+          resources:
+            requests:
+              cpu: "0.5"
+              memory: 1Gi
+            limits:
+              nvidia.com/gpu: "1"
+"""
+SERVICE = "apiVersion: v1\nkind: Service\nmetadata: {name: web}\nspec: {ports: [{port: 80}]}\n"
+
+
+def read(content, **options):
+    """Read bytes, text, or objects as the documents of one file."""
+    if isinstance(content, dict | list):
+        content = yaml.safe_dump_all(content if isinstance(content, list) else [content])
+    data = content if isinstance(content, bytes) else content.encode()
+    return read_manifests({"app.yaml": data}, **options)
+
+
+def template(**spec):
+    return {"spec": {"containers": [{"name": "main", "image": "app:1"}], **spec}}
+
+
+def manifest(api_version, kind, name="app", **fields):
+    return {"apiVersion": api_version, "kind": kind, "metadata": {"name": name}, **fields}
+
+
+def pod(name="app", **spec):
+    return manifest("v1", "Pod", name, **template(**spec))

@@ -1,0 +1,167 @@
+"""However a file was saved it gives the clean file's answer, or an error that names the cause."""
+
+import codecs
+import json
+
+import msgspec
+import pytest
+import yaml
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from schedbus.model.errors import InputError
+from schedbus_cli.manifests.documents import MAX_BYTES, MAX_DEPTH, read_documents
+from tests.manifests.samples import DEPLOYMENT, SERVICE, read
+
+OBJECT = yaml.safe_load(DEPLOYMENT)
+JSON = json.dumps(OBJECT, indent="\t")
+OTHER = yaml.safe_load(SERVICE)
+BARE = {key: OBJECT[key] for key in ("metadata", "spec")}
+ANCHORED = """\
+x-small: &small {cpu: "0.5", memory: 64Gi}
+x-app: &app {app: web}
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: web, namespace: shop}
+spec:
+  replicas: 16
+  template:
+    metadata: {labels: *app}
+    spec:
+      nodeSelector: {pool: general}
+      containers:
+        - name: main
+          resources:
+            requests: {memory: 1Gi, <<: *small}
+            limits: {nvidia.com/gpu: 1}
+"""
+SAVED = {
+    "JSON with tabs": JSON,
+    "JSON values in a row": json.dumps(OTHER) + "\n" + JSON,
+    "JSON between dashes": json.dumps(OTHER) + "\n---\n" + json.dumps(OBJECT),
+    "a JSON array": json.dumps([OTHER, OBJECT]),
+    "flow style": yaml.safe_dump(OBJECT, default_flow_style=True),
+    "helm template": f"---\n# Source: a\n{SERVICE}---\n# Source: b\n---\n\n---\n{DEPLOYMENT}---\n",
+    "notes after the objects": f"{DEPLOYMENT}---\nThank you for installing.\n",
+    "a List": yaml.safe_dump({"apiVersion": "v1", "kind": "List", "items": [OTHER, OBJECT]}),
+    "the API's own list": json.dumps(
+        {"apiVersion": "apps/v1", "kind": "DeploymentList", "items": [BARE]}
+    ),
+    "anchors and a merge": ANCHORED,
+    "a BOM": codecs.BOM_UTF8 + DEPLOYMENT.encode(),
+    "a BOM before JSON": codecs.BOM_UTF8 + JSON.encode(),
+    "joined files with a BOM each": f"\ufeff{SERVICE}\ufeff---\n{DEPLOYMENT}",
+    "CRLF": DEPLOYMENT.replace("\n", "\r\n"),
+    "PowerShell's UTF-16": DEPLOYMENT.replace("\n", "\r\n").encode("utf-16"),
+    "big-endian UTF-16": codecs.BOM_UTF16_BE + JSON.encode("utf-16-be"),
+    "UTF-16 without a BOM": DEPLOYMENT.encode("utf-16-le"),
+    "a Latin-1 comment": f"# Café\n{DEPLOYMENT}".encode("latin-1"),
+    "numbers for quantities": DEPLOYMENT.replace('"', ""),
+    "values left empty": DEPLOYMENT + "      tolerations:\n      affinity: null\n",
+    "a repeated key": DEPLOYMENT.replace("  replicas: 16", "  replicas: 1\n  replicas: 16"),
+    "scalars that PyYAML refuses": f"{DEPLOYMENT}---\nenum: [=, 2024-13-45, !Ref x]\n",
+    "a broken workload of another kind": f"{DEPLOYMENT}---\nkind: Thing\nspec: [template]\n",
+}
+
+
+@pytest.mark.parametrize("content", SAVED.values(), ids=SAVED)
+def test_each_form_reads_as_the_clean_file(content):
+    assert read(content) == read(DEPLOYMENT)
+
+
+def test_only_scheduling_facts_are_kept():
+    [component] = read(DEPLOYMENT).components
+    resources = {"requests": {"cpu": "0.5", "memory": "1Gi"}, "limits": {"nvidia.com/gpu": "1"}}
+    assert json.loads(msgspec.json.encode(component)) == {
+        "name": "deployment/web",
+        "namespace": "shop",
+        "replicas": 16,
+        "template": {
+            "metadata": {"labels": {"app": "web"}},
+            "spec": {
+                "containers": [{"name": "main", "resources": resources}],
+                "nodeSelector": {"pool": "general"},
+            },
+        },
+    }
+
+
+def test_unquoted_scalars_mean_what_they_mean_to_kubectl():
+    text = b"- [010, 0x10, 1_000, 1e3, .5, 1:30, 1.2.3, on, No, ~, '1', !!str 2, {on: 1, 80: 2}]"
+    values = [8, 16, 1000, 1000.0, 0.5, "1:30", "1.2.3", True, False, None, "1", "2"]
+    assert read_documents(text) == [[[*values, {"on": 1, "80": 2}]]]
+
+
+def laughs(levels):
+    lines = [f"l{i}: &l{i} [{', '.join([f'*l{i - 1}'] * 9)}]" for i in range(1, levels)]
+    return "\n".join(["l0: &l0 ha", *lines])
+
+
+REFUSED = {
+    "empty": ("", "no Pod or workload with a pod template: found no Kubernetes object"),
+    "no workload": (SERVICE, "no Pod or workload with a pod template: found only Service"),
+    "binary": (b"\x1f\x8b\x08\x08abc\x00\x00", "not a text file"),
+    "a control character": ("a: 1\nb: \x1b[0m", "line 2: not valid YAML: .* characters"),
+    "cut JSON": (JSON[:60], "line 4: not valid JSON"),
+    "tabs": ("spec:\n\tcontainers: []", "line 2: not valid YAML: .*indent with spaces"),
+    "a missing ---": (DEPLOYMENT + SERVICE, "line 28: a second `kind`"),
+    "an unrendered chart": ("replicas: {{ .Values.n }}", "line 1: .*pipe `helm template`"),
+    "an alias of itself": ("a: &a [*a]", r"line 1: the alias \*a has no complete anchor"),
+    "a merge of text": ("<<: text", "line 1: `<<` takes a mapping"),
+    "many aliases": (laughs(30), "line 8: aliases expand to more than 8 MiB"),
+    "long aliases": (f"a: &a {'x' * 2**20}\nb: [{'*a,' * 9}]", "line 2: aliases expand"),
+    "deep YAML": ("a: " + "[" * 100_000, "line 1: nested more than 100 levels deep"),
+    "deep JSON": ("[" * 100_000, "nested more than 100 levels deep"),
+    "deep by aliases": (
+        "\n".join(["l0: &l0 x", *(f"l{i}: &l{i} [*l{i - 1}]" for i in range(1, 200))]),
+        "line 101: nested more than 100 levels deep",
+    ),
+}
+
+
+@pytest.mark.parametrize(("content", "message"), REFUSED.values(), ids=REFUSED)
+def test_a_file_that_cannot_be_read_says_why(content, message):
+    with pytest.raises(InputError, match=f"^app.yaml: {message}"):
+        read(content)
+
+
+def test_a_file_over_the_size_limit_is_refused():
+    with pytest.raises(InputError, match="larger than 32 MiB"):
+        read(b" " * (MAX_BYTES + 1))
+
+
+@pytest.mark.parametrize("start", [b"", b"--- "], ids=["JSON", "YAML"])
+def test_the_nesting_limit_is_exact(start):
+    assert read_documents(start + b"[" * MAX_DEPTH + b"]" * MAX_DEPTH)
+    with pytest.raises(InputError, match="nested"):
+        read_documents(start + b"[" * (MAX_DEPTH + 1) + b"]" * (MAX_DEPTH + 1))
+
+
+def test_a_syntax_error_does_not_quote_the_file():
+    with pytest.raises(InputError, match="line 2") as raised:
+        read("kind: Secret\npassword: hunter2: x")
+    assert "hunter2" not in str(raised.value)
+
+
+def places(value):
+    for key in value if isinstance(value, dict) else range(len(value)):
+        yield value, key
+        if isinstance(value[key], dict | list):
+            yield from places(value[key])
+
+
+ODD = [None, True, -1, 1.5, 10**30, float("inf"), "", "x", "\ud800", [], [None], [1], {}, {"x": 1}]
+
+
+@settings(derandomize=True, deadline=None, max_examples=300, database=None)
+@given(st.data())
+def test_any_value_anywhere_gives_a_query_or_an_input_error(data):
+    damaged = json.loads(JSON)
+    spots = list(places(damaged))
+    holder, key = spots[data.draw(st.integers(0, len(spots) - 1))]
+    holder[key] = data.draw(st.sampled_from(ODD))
+    try:
+        outcome = msgspec.json.encode(read(json.dumps(damaged)).components).decode()
+    except InputError as error:
+        outcome = str(error)
+    assert outcome.startswith(('[{"name":', "app.yaml: "))

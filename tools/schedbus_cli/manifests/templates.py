@@ -1,0 +1,157 @@
+"""Trims a pod template to its scheduling facts, and names what that leaves out.
+
+The model's structs lead the way, so a field that they gain is read here with no further change.
+"""
+
+from collections.abc import Iterator
+from difflib import get_close_matches
+from functools import cache
+from typing import Any
+
+import msgspec
+from msgspec import inspect
+
+from schedbus.model import pod
+from schedbus.model.meta import ObjectMeta, Requirement
+from schedbus.model.pod import PodSpec, PodTemplate
+from schedbus.model.quantity import QuantityError, nanos
+from schedbus.scheduling.qos import is_scheduled
+from schedbus_cli.manifests.fields import Field
+
+VOLUMES = "volumes"
+DRA_CLAIMS = "DRA claims"
+
+PLACEMENT_FIELDS = frozenset(
+    {"affinity", "nodeName", "nodeSelector", "tolerations", "topologySpreadConstraints"}
+)
+
+_PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
+# Kubernetes' other fields, which tell a typo from a field that we merely have no use for.
+_UNUSED: dict[type, str] = {
+    pod.PodSpec: """automountServiceAccountToken dnsConfig dnsPolicy enableServiceLinks
+        ephemeralContainers hostAliases hostIPC hostPID hostUsers hostname hostnameOverride
+        imagePullSecrets os preemptionPolicy readinessGates resourceClaims runtimeClassName
+        schedulingGates securityContext serviceAccount serviceAccountName setHostnameAsFQDN
+        shareProcessNamespace subdomain terminationGracePeriodSeconds volumes""",
+    pod.Container: """args command env envFrom image imagePullPolicy lifecycle livenessProbe
+        readinessProbe resizePolicy restartPolicyRules securityContext startupProbe stdin stdinOnce
+        terminationMessagePath terminationMessagePolicy tty volumeDevices volumeMounts
+        workingDir""",
+    pod.Resources: "claims",
+    pod.Port: "name",
+    pod.NodeAffinity: _PREFERRED,
+    pod.PodAffinity: _PREFERRED,
+}
+_CHOICES: dict[tuple[type, str], tuple[str, ...]] = {
+    (pod.Toleration, "operator"): ("Equal", "Exists"),
+    (pod.Toleration, "effect"): ("NoSchedule", "PreferNoSchedule", "NoExecute"),
+    (Requirement, "operator"): ("In", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt"),
+    (pod.Port, "protocol"): ("TCP", "UDP", "SCTP"),
+    (pod.SpreadConstraint, "whenUnsatisfiable"): ("DoNotSchedule", "ScheduleAnyway"),
+    (pod.SpreadConstraint, "nodeAffinityPolicy"): ("Honor", "Ignore"),
+    (pod.SpreadConstraint, "nodeTaintsPolicy"): ("Honor", "Ignore"),
+}
+# Any node can mount these, as many times as it likes.
+_HARMLESS_VOLUMES = frozenset(
+    {"name", "configMap", "downwardAPI", "emptyDir", "hostPath", "image", "projected", "secret"}
+)
+
+
+def read_template(template: Field) -> tuple[PodTemplate, set[str]]:
+    """The trimmed template, and what it had that may bear on the count."""
+    spec, ignored = template["spec"], set[str]()
+    if not spec["containers"].elements():
+        raise spec["containers"].error("a pod needs at least one container")
+    refuse_misplaced(template)
+    labels = {key: value.text() for key, value in template["metadata"]["labels"].entries()}
+    trimmed = msgspec.convert(_trim(spec, _spec_type(), ignored), PodSpec)
+    return PodTemplate(ObjectMeta(labels=labels), trimmed), ignored | set(_unmodelled(spec))
+
+
+def refuse_misplaced(holder: Field) -> None:
+    """A rule that is indented wrongly would be dropped, and the count be too high."""
+    for key, value in holder.entries():
+        if key in PLACEMENT_FIELDS:
+            raise value.error("belongs in the pod's spec, beside `containers`")
+
+
+def read_quantity(resource: str, quantity: Field) -> str:
+    if not is_scheduled(resource):
+        raise quantity.error("is not a resource such as cpu, memory or nvidia.com/gpu")
+    if isinstance(quantity.value, dict | list):
+        raise quantity.error("must be a quantity such as 500m, 2 or 4Gi")
+    text = "0" if quantity.value is None else str(quantity.value).strip()
+    try:
+        if nanos(text) < 0:
+            raise quantity.error("must not be negative")
+    except QuantityError as error:
+        raise quantity.error(str(error)) from None
+    return text
+
+
+@cache
+def _spec_type() -> inspect.Type:
+    return inspect.type_info(PodSpec)
+
+
+def _trim(field: Field, expected: inspect.Type, ignored: set[str]) -> Any:
+    match expected:
+        case inspect.StructType():
+            return _trim_struct(field, expected, ignored)
+        case inspect.UnionType(types=(optional, inspect.NoneType())):
+            return _trim(field, optional, ignored)
+        case inspect.DictType(value_type=inspect.UnionType()):
+            return {name: read_quantity(name, each) for name, each in field.entries()}
+        case inspect.DictType(value_type=inner):
+            return {key: _trim(each, inner, ignored) for key, each in field.entries()}
+        case inspect.VarTupleType(item_type=inner):
+            return [_trim(each, inner, ignored) for each in field.elements()]
+        case inspect.BoolType():
+            return field.flag()
+        case inspect.IntType():
+            return field.integer()
+    return field.text()
+
+
+def _trim_struct(field: Field, struct: inspect.StructType, ignored: set[str]) -> dict[str, Any]:
+    known = {each.encode_name: each.type for each in struct.fields}
+    unused = _UNUSED.get(struct.cls, "").split()
+    kept = {}
+    for key, value in field.entries():
+        if key not in known:
+            if key not in unused:
+                _refuse_typo(value, key, struct.cls, list(known))
+                ignored.add(f"unknown field {value.path}")
+        elif value.value is not None:
+            kept[key] = _trim(value, known[key], ignored)
+            choices = _CHOICES.get((struct.cls, key))
+            if choices and kept[key] and kept[key] not in choices:
+                raise value.error(f"must be one of {', '.join(choices)}")
+    return kept
+
+
+def _refuse_typo(value: Field, key: str, holder: type, known: list[str]) -> None:
+    """An unknown key passes only if it may well be a field of a newer Kubernetes."""
+    by_lowercase = {name.lower(): name for name in known}
+    if close := get_close_matches(key[:100].lower(), by_lowercase, n=1, cutoff=0.85):
+        raise value.error(f"unknown key: did you mean `{by_lowercase[close[0]]}`?")
+    if holder not in (pod.PodSpec, pod.Container):
+        raise value.error(f"unknown key: expected {' or '.join(known)}")
+    if key in PLACEMENT_FIELDS:
+        raise value.error("belongs in the pod's spec, beside `containers`")
+    if key in ("requests", "limits", "cpu", "memory"):
+        raise value.error("belongs under a container's `resources`")
+
+
+def _unmodelled(spec: Field) -> Iterator[str]:
+    for volume in spec["volumes"].elements():
+        if any(each and key not in _HARMLESS_VOLUMES for key, each in volume.entries()):
+            yield VOLUMES
+    holders = [spec, *spec["containers"].elements(), *spec["initContainers"].elements()]
+    if spec["resourceClaims"] or any(each["resources"]["claims"] for each in holders):
+        yield DRA_CLAIMS
+    if spec["schedulingGates"]:
+        yield "scheduling gates"
+    # Admission copies a class's overhead and node selection into the pod that it stores.
+    if spec["runtimeClassName"] and not spec["overhead"]:
+        yield "RuntimeClass overhead and node selection"
