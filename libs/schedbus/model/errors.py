@@ -17,6 +17,10 @@ class NotReadyError(SchedbusError):
     """The cache cannot vouch for an answer: it is syncing, or a kind is stale."""
 
 
+UNREADABLE = (ValueError, RecursionError)
+"""What decoding raises for bytes that are not the JSON we expect."""
+
+
 def describe(error: BaseException) -> str:
     """One line for a log, a status or a screen."""
     text = " ".join(str(error).split())

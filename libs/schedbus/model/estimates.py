@@ -84,5 +84,5 @@ class Estimate(Message, kw_only=True):
     next: str | None = None
     """The `after` that lists more nodes, if there are more."""
     cluster: str = ""
-    as_of: datetime
+    as_of: datetime | None
     stale: bool

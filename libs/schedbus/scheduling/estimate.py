@@ -35,7 +35,7 @@ class Cluster:
     """The state to answer from."""
 
     table: NodeTable
-    as_of: datetime
+    as_of: datetime | None
     stale: bool = False
     name: str = ""
     quotas: Sequence[ResourceQuota] = ()

@@ -1,0 +1,88 @@
+"""Which pods are published, and what is left of them."""
+
+from schedbus.kinds.kind import Filters
+from schedbus.model.kruise import controlling_job
+from schedbus.model.pod import Container, ContainerStatus, Pod, Resources
+from schedbus.model.quantity import format_amount
+from schedbus.model.volcano import GENERATED_PREFIX, GROUP_ANNOTATION
+from schedbus.scheduling.relevance import is_relevant
+from schedbus.scheduling.requests import effective_request
+
+VIEWS = ("assigned", "relevant", "podgroup", "broadcastjob", "unschedulable")
+
+_STUB_ENTRIES = 64
+
+
+def views(pod: Pod, filters: Filters) -> tuple[str, ...]:
+    found = []
+    if pod.spec.node_name:
+        found.append("assigned")
+    if is_relevant(pod, filters.informer_mode):
+        found.append("relevant")
+    if pod.spec.scheduler_name in filters.scheduler_name:
+        group = pod.metadata.annotations.get(GROUP_ANNOTATION)
+        if not group or group.startswith(GENERATED_PREFIX):
+            found.append("podgroup")
+    if controlling_job(pod):
+        found.append("broadcastjob")
+    if (scheduled := pod.condition("PodScheduled")) and scheduled.status == "False":
+        found.append("unschedulable")
+    return tuple(found)
+
+
+def trim(pod: Pod) -> None:
+    """Drop what changes often and moves no decision, such as readiness."""
+    spec, status = pod.spec, pod.status
+    for container in spec.containers + spec.init_containers:
+        if container.ports:
+            container.ports = tuple(port for port in container.ports if port.host_port)
+    status.conditions = tuple(
+        each
+        for each in status.conditions
+        if each.type == "PodResizePending" or (each.type, each.status) == ("PodScheduled", "False")
+    )
+    if status.container_statuses:
+        status.container_statuses = _telling(pod, status.container_statuses, spec.containers)
+    if status.init_container_statuses:
+        status.init_container_statuses = _telling(
+            pod, status.init_container_statuses, spec.init_containers
+        )
+
+
+def essentials(pod: Pod, stub: Pod) -> None:
+    """A stub still takes its room on its node, and still belongs to its owner."""
+    meta = pod.metadata
+    stub.metadata.owner_references = (meta.controller,) if meta.controller else ()
+    stub.metadata.labels = _a_few(meta.labels)
+    stub.metadata.annotations = _a_few(meta.annotations)
+    requests = {name: format_amount(name, value) for name, value in effective_request(pod).items()}
+    stub.spec.containers = (Container(resources=Resources({**requests})),)
+    stub.spec.node_name, stub.spec.scheduler_name = pod.spec.node_name, pod.spec.scheduler_name
+    stub.spec.priority = pod.spec.priority
+    stub.spec.priority_class_name = pod.spec.priority_class_name
+    stub.status.phase, stub.status.qos_class = pod.status.phase, pod.status.qos_class
+
+
+def _telling(
+    pod: Pod, statuses: tuple[ContainerStatus, ...], containers: tuple[Container, ...]
+) -> tuple[ContainerStatus, ...]:
+    """The statuses that show a resize in progress, or a restart that a job may count."""
+    asked = {container.name: container.resources.requests for container in containers}
+    kept = []
+    for status in statuses:
+        wanted = asked.get(status.name, {})
+        resizing = status.resources is not None and (
+            status.resources.requests != wanted or status.allocated_resources not in ({}, wanted)
+        )
+        restarts = status.restart_count if pod.spec.restart_policy == "OnFailure" else 0
+        if resizing:
+            status.restart_count = restarts
+            kept.append(status)
+        elif restarts:
+            kept.append(ContainerStatus(status.name, restarts))
+    return tuple(kept)
+
+
+def _a_few(entries: dict[str, str]) -> dict[str, str]:
+    short = sorted(entries.items(), key=lambda entry: len(entry[1]))[:_STUB_ENTRIES]
+    return {key: text for key, text in short if len(text) <= 253}

@@ -1,0 +1,222 @@
+"""Every setting, declared once. Flags, environment variables and their docs follow from this."""
+
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, fields, replace
+from importlib import import_module
+from typing import Any, Self, TypeVar
+
+from schedbus.kinds import BUILTIN, Filters, Kind, check_name
+from schedbus.model.errors import InputError, describe
+from schedbus.runtime import local, values
+from schedbus.scheduling.relevance import INFORMER_MODES
+
+T = TypeVar("T")
+
+_YEAR = 365 * 86400
+
+
+@dataclass(frozen=True)
+class Spec:
+    group: str
+    metavar: str
+    help: str
+    read: Callable[[str], object]
+
+
+def _setting(
+    default: Any, group: str, metavar: str, about: str, read: Callable[[str], object] = str
+) -> Any:
+    spec = Spec(group, metavar, about, read)
+    return field(default=default, metadata={"spec": spec}, repr=metavar != "URL")
+
+
+def _cluster_names(text: str) -> str:
+    return ",".join(check_name("the name", each) for each in values.words(text) or [text])
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    cluster_name: str = _setting(
+        "default", "bus", "NAME", "This cluster's name on the bus.", _cluster_names
+    )
+    nats_url: str = _setting(
+        "nats://127.0.0.1:4222", "bus", "URL", "NATS; several servers are separated by commas."
+    )
+    nats_creds: str | None = _setting(
+        None, "bus", "FILE", "A NATS credentials file.", values.existing_file
+    )
+    nats_ca: str | None = _setting(
+        None, "bus", "FILE", "Require TLS to NATS, and trust this CA.", values.existing_file
+    )
+    nats_cert: str | None = _setting(
+        None, "bus", "FILE", "A client certificate for NATS.", values.existing_file
+    )
+    nats_key: str | None = _setting(
+        None, "bus", "FILE", "The key of that certificate.", values.existing_file
+    )
+    redis_url: str = _setting(
+        "redis://127.0.0.1:6379", "store", "URL", "Redis, Valkey, a Sentinel or a Cluster."
+    )
+    stale_after: float = _setting(
+        60.0,
+        "store",
+        "DURATION",
+        "How long a kind may go unconfirmed.",
+        values.within(values.duration, (3, 3600)),
+    )
+    kubeconfig: str | None = _setting(
+        None, "kube", "FILE", "Else KUBECONFIG, ~/.kube/config, or in-cluster."
+    )
+    context: str | None = _setting(None, "kube", "NAME", "The kubeconfig's context.")
+    kinds: tuple[str, ...] = _setting(
+        tuple(BUILTIN), "service", "KINDS", "Kinds by name, `all`, or module:KIND.", values.words
+    )
+    http: tuple[str, int] | None = _setting(
+        None, "service", "ADDRESS", "Serve metrics and probes here.", values.address
+    )
+    log_level: str = _setting(
+        "info",
+        "service",
+        "LEVEL",
+        "debug, info, warning or error.",
+        values.one_of("debug", "info", "warning", "error"),
+    )
+    scheduler_name: tuple[str, ...] = _setting(
+        ("volcano",), "filter", "NAME", "Schedulers whose pods get PodGroups.", values.words
+    )
+    informer_mode: str = _setting(
+        "shared",
+        "filter",
+        "MODE",
+        "Which pods a fingerprint covers: shared or dedicated.",
+        values.one_of(*INFORMER_MODES),
+    )
+    keep_annotation: tuple[str, ...] = _setting(
+        (), "filter", "NAME", "More annotations to publish; `*` ends a prefix.", values.words
+    )
+    stream_replicas: int = _setting(
+        1, "watcher", "N", "Copies of each stream.", values.within(values.whole, (1, 5))
+    )
+    tombstone_ttl: float = _setting(
+        86400.0,
+        "watcher",
+        "DURATION",
+        "How long a stream remembers a delete.",
+        values.within(values.duration, (1, _YEAR)),
+    )
+    controllers: tuple[str, ...] = _setting(
+        ("podgroup", "batchresource"),
+        "reconciler",
+        "NAMES",
+        "podgroup, batchresource, broadcastjob or module:CONTROLLER.",
+        values.words,
+    )
+    dry_run: bool = _setting(
+        False, "reconciler", "", "Report writes as diffs, and make none.", values.boolean
+    )
+    workers: int = _setting(
+        5,
+        "reconciler",
+        "N",
+        "Keys that a replica works on at once, for each controller.",
+        values.within(values.whole, (1, 500)),
+    )
+    kube_api_qps: float = _setting(
+        50.0,
+        "reconciler",
+        "N",
+        "API calls a second, over all replicas; 0 lifts the limit.",
+        values.within(values.number, (0, 100_000)),
+    )
+    kube_api_burst: int = _setting(
+        100,
+        "reconciler",
+        "N",
+        "API calls that may go at once after a quiet spell.",
+        values.within(values.whole, (1, 100_000)),
+    )
+    inherit_owner_annotations: bool = _setting(
+        True, "reconciler", "", "Give a PodGroup its owner's annotations.", values.boolean
+    )
+    assign_bcj_pods_by_scheduler: bool = _setting(
+        True, "reconciler", "", "Leave binding a job's pods to the scheduler.", values.boolean
+    )
+    key_lease: float = _setting(
+        10.0,
+        "reconciler",
+        "DURATION",
+        "How soon a dead worker's keys go to another.",
+        values.within(values.duration, (0.5, 600)),
+    )
+    resync: float = _setting(
+        300.0,
+        "reconciler",
+        "DURATION",
+        "How often every key is woken at low priority.",
+        values.within(values.duration, (1, _YEAR)),
+    )
+
+    @classmethod
+    def load(cls, flags: Mapping[str, str] | None = None) -> Self:
+        """Flags by field name, else `SCHEDBUS_<FLAG>`, else the running sandbox, else defaults."""
+        given: dict[str, Any] = {}
+        for name, spec in SPECS.items():
+            source, text = flag(name), (flags or {}).get(name)
+            if text is None:
+                source = variable(name)
+                text = os.environ.get(source) or None
+            try:
+                if text is not None:
+                    given[name] = spec.read(text.strip())
+            except InputError as error:
+                raise InputError(f"{source}: {error}") from None
+        given = local.defaults(given) | given
+        return cls(**given)
+
+    @property
+    def filters(self) -> Filters:
+        names, annotations = sorted(self.scheduler_name), sorted(self.keep_annotation)
+        return Filters(tuple(names), self.informer_mode, tuple(annotations))
+
+    @property
+    def marker_interval(self) -> float:
+        return min(2.0, self.stale_after / 10)
+
+    def chosen_kinds(self) -> dict[str, Kind[Any]]:
+        names = [each for name in self.kinds for each in (BUILTIN if name == "all" else [name])]
+        if not names:
+            raise InputError("--kinds: name at least one kind")
+        kinds = (resolve("--kinds", name, BUILTIN, Kind) for name in names)
+        return {kind.name: kind for kind in kinds}
+
+    def each_cluster(self) -> list[Self]:
+        """A cache may be given several names."""
+        return [replace(self, cluster_name=name) for name in self.cluster_name.split(",")]
+
+
+SPECS: dict[str, Spec] = {each.name: each.metadata["spec"] for each in fields(Settings)}
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def variable(name: str) -> str:
+    return "SCHEDBUS_" + name.upper()
+
+
+def resolve(setting: str, name: str, known: Mapping[str, T], expected: type[T]) -> T:
+    """One of ours by its name, or a user's own by `module:ATTRIBUTE`."""
+    if name in known:
+        return known[name]
+    module, colon, attribute = name.partition(":")
+    if not colon:
+        raise InputError(f"{setting}: {name[:80]!r} is not one of {', '.join(known)}")
+    try:
+        found = getattr(import_module(module), attribute)
+    except Exception as error:  # Importing runs the user's code.
+        raise InputError(f"{setting}: cannot load {name}: {describe(error)}") from None
+    if not isinstance(found, expected):
+        raise InputError(f"{setting}: {name} is not a {expected.__name__}")
+    return found
