@@ -1,0 +1,125 @@
+"""From settings to an open NATS connection. No error here quotes a URL: it may hold a password."""
+
+import asyncio
+import random
+import ssl
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+from urllib.parse import unquote, urlsplit
+
+from nats.aio.client import Client
+from nats.errors import NoServersError
+
+from schedbus.model.errors import InputError, UnavailableError, describe
+from schedbus.runtime.settings import Settings
+
+_CONNECT_SECONDS = 3
+
+
+@dataclass(frozen=True)
+class _Server:
+    url: str
+    secrets: dict[str, str] = field(repr=False)
+
+
+class Dialer:
+    """Raises InputError at once for a setting that cannot work."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._servers = [_parse(url.strip()) for url in settings.nats_url.split(",")]
+        self._settings = settings
+        self._tls()
+
+    async def dial(self, on_error: Callable[[Exception], Awaitable[None]]) -> Client:
+        causes = []
+        for server in random.sample(self._servers, len(self._servers)):
+            try:
+                return await self._open(server, on_error)
+            except UnavailableError as error:
+                causes.append(str(error))
+        raise UnavailableError(f"NATS at {'; '.join(sorted(causes))}")
+
+    async def _open(
+        self, server: _Server, on_error: Callable[[Exception], Awaitable[None]]
+    ) -> Client:
+        client = Client()
+        # The first URL with credentials gives them to those that have none.
+        shared = next((each.secrets for each in self._servers if each.secrets), {})
+        options: dict[str, Any] = server.secrets or shared
+        try:
+            await client.connect(
+                server.url,
+                name="schedbus",
+                tls=self._tls(),
+                user_credentials=self._settings.nats_creds,
+                error_cb=on_error,
+                # We reconnect by ourselves. nats-py would replay buffered publishes to a server
+                # that may have lost its state, and it gives up for good on most protocol errors.
+                allow_reconnect=False,
+                max_reconnect_attempts=1,
+                reconnect_time_wait=0,
+                connect_timeout=_CONNECT_SECONDS,
+                flush_timeout=5,
+                ping_interval=3,
+                max_outstanding_pings=3,
+                skip_subject_validation=True,
+                **options,
+            )
+        except BaseException as error:
+            cause = client.last_error if isinstance(error, NoServersError) else error
+            await hang_up(client)
+            if not isinstance(error, Exception):
+                raise
+            reason = "cannot connect" if isinstance(cause, NoServersError) else _explain(cause)
+            raise UnavailableError(f"{urlsplit(server.url).netloc}: {reason}") from None
+        return client
+
+    def _tls(self) -> ssl.SSLContext | None:
+        """Read for each connection, so that renewed certificates are picked up."""
+        settings = self._settings
+        if settings.nats_key and not settings.nats_cert:
+            raise InputError("--nats-key needs --nats-cert")
+        if not (settings.nats_ca or settings.nats_cert):
+            return None
+        flag = "--nats-ca"
+        try:
+            tls = ssl.create_default_context(cafile=settings.nats_ca)
+            flag = "--nats-cert or --nats-key"
+            if settings.nats_cert:
+                tls.load_cert_chain(settings.nats_cert, settings.nats_key)
+        except OSError as error:
+            raise InputError(f"{flag}: not usable as PEM: {describe(error)}") from None
+        return tls
+
+
+async def hang_up(client: Client) -> None:
+    """Closing flushes, which a frozen server would hold up for ever."""
+    with suppress(Exception):
+        async with asyncio.timeout(1):
+            await client.close()
+
+
+def _parse(text: str) -> _Server:
+    try:
+        url = urlsplit(text if "://" in text else f"nats://{text}")
+        port = url.port or 4222
+        if url.scheme not in ("nats", "tls") or not url.hostname or url.path.strip("/"):
+            raise ValueError
+    except ValueError:
+        raise InputError(
+            "--nats-url: expected nats:// or tls://, then [USER:PASSWORD@ or TOKEN@]HOST[:PORT], "
+            "with any odd character in a password written as %XX"
+        ) from None
+    host = f"[{url.hostname}]" if ":" in url.hostname else url.hostname
+    secrets = {"token": unquote(url.username)} if url.username else {}
+    if url.password is not None:
+        secrets = {"user": unquote(url.username or ""), "password": unquote(url.password)}
+    return _Server(f"{url.scheme}://{host}:{port}", secrets)
+
+
+def _explain(error: BaseException | None) -> str:
+    if error is None or isinstance(error, TimeoutError):
+        return "no answer"
+    return describe(error).removeprefix("Error: ").replace("nats: ", "")
