@@ -1,0 +1,129 @@
+"""What the cache keeps in Redis, after `schedbus:v1:{<cluster>}:`.
+
+state            hash    kind -> Checkpoint
+<kind>:objects   hash    key -> Record
+<kind>:index     zset    "<term>\\0<key>", in lexical order
+<kind>:totals    hash    node name -> Totals (pods only)
+sizes            hash    kind -> the sizes of those three, which expose a lost key
+changes          stream  the names that each of the last batches touched
+"""
+
+import secrets
+from datetime import UTC, datetime
+from typing import Generic, Literal, TypeVar
+
+import msgspec
+
+from schedbus.kinds import NODE, NRT, POD, RESOURCEQUOTA
+from schedbus.model.events import Message
+from schedbus.model.quantity import Amounts
+from schedbus.model.status import KindState
+from schedbus.store.connection import Store
+
+T = TypeVar("T")
+
+MIRRORED = (POD.name, NODE.name, NRT.name, RESOURCEQUOTA.name)
+"""The kinds in `changes`. For pods it lists node names, and their totals are mirrored."""
+
+
+def new_token() -> str:
+    """Never a counter: after a rollback, a counter would come round to the same value again."""
+    return secrets.token_hex(8)
+
+
+class Checkpoint(Message, kw_only=True):
+    """How far the cache has got with one kind. It moves in the same script as the objects."""
+
+    token: str
+    """New with each write, so that a writer can tell that nothing came between."""
+    epoch: str
+    """New with each rebuild."""
+    version: str
+    """New whenever an object changes."""
+    incarnation: str
+    sequence: int = 0
+    floor: int = 0
+    """Where the stream ended when this epoch began. An earlier marker confirms nothing."""
+    count: int = 0
+    hash: str = "0"
+    state: Literal["syncing", "synced", "absent", "forbidden"] = "syncing"
+    confirmed_at: datetime | None = None
+    cluster_uid: str = ""
+    informer_mode: str = ""
+    stubs: dict[str, str] = msgspec.field(default_factory=dict)
+
+
+def state_of(checkpoint: Checkpoint | None, stale_after: float) -> KindState:
+    if checkpoint is None or checkpoint.state == "syncing" or checkpoint.confirmed_at is None:
+        return "syncing"
+    age = (datetime.now(UTC) - checkpoint.confirmed_at).total_seconds()
+    return "stale" if age > stale_after else checkpoint.state
+
+
+class Record(Message, Generic[T], kw_only=True, omit_defaults=True):
+    """An object, with all that it adds to the cache, so that exactly this is taken back."""
+
+    digest: int
+    object: T
+    views: tuple[str, ...] = ()
+    terms: tuple[str, ...] = ()
+    """What the index finds it by."""
+    node: str = ""
+    request: Amounts | None = None
+    """What it adds to that node's totals. None for a finished pod."""
+    repelling: bool = False
+
+
+class Held(msgspec.Struct, Generic[T], gc=False):
+    """A Record, for a reader that wants the object alone."""
+
+    object: T
+
+
+def on_node(name: str) -> str:
+    return f"node:{name}"
+
+
+def owned_by(uid: str) -> str:
+    return f"owner:{uid}"
+
+
+def index_entry(term: str, key: str) -> str:
+    return f"{term}\0{key}"
+
+
+def kind_keys(store: Store, kind: str) -> list[str]:
+    """The KEYS of every script that begins with KIND_KEYS."""
+    own = [store.key(kind, part) for part in ("objects", "index", "totals")]
+    return [store.key("state"), store.key("sizes"), store.key("changes"), *own]
+
+
+KIND_KEYS = """
+local state, sizes, changes, objects, index, totals = unpack(KEYS)
+
+local function measure()
+  return table.concat(
+    {redis.call('HLEN', objects), redis.call('ZCARD', index), redis.call('HLEN', totals)}, ' ')
+end
+
+-- A checkpoint vouches for nothing once one of its keys has been lost or tampered with.
+local function checkpoint()
+  return redis.call('HGET', sizes, args.kind) == measure() and redis.call('HGET', state, args.kind)
+end
+"""
+
+IN_CHUNKS = """
+-- unpack() has a limit. The chunk size is even, so that pairs stay together.
+local function in_chunks(command, key, words)
+  local replies = {}
+  for first = 1, #words, 1000 do
+    local reply = redis.call(command, key, unpack(words, first, math.min(first + 999, #words)))
+    if type(reply) == 'table' then
+      for i = 1, #reply do replies[#replies + 1] = reply[i] end
+    end
+  end
+  return replies
+end
+"""
+
+decode_checkpoint = msgspec.json.Decoder(Checkpoint).decode

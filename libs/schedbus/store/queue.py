@@ -1,0 +1,211 @@
+"""A controller's work queue: client-go's contract, shared by all replicas.
+
+- First in, first out. Adding a key that waits changes nothing.
+- One worker holds a key from `take` until it is finished. Adds meanwhile merge into one rerun.
+- A key has one timer, and the earliest wins. An add does not cancel it.
+- A key whose lease runs out is added again, so a dead worker loses nothing.
+- Fresh keys go before resyncs, but every tenth turn is theirs.
+"""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any, NamedTuple
+
+import msgspec
+
+from schedbus.model.errors import UnavailableError
+from schedbus.model.events import Message
+from schedbus.model.status import FailingKey, QueueStatus
+from schedbus.store import queue_scripts as scripts
+from schedbus.store.connection import Script, Store
+from schedbus.store.layout import new_token
+from schedbus.store.memory import scope
+
+_MICRO = 1_000_000
+_RESYNC_SHARE = 10
+_LIMITER = {"base": 5000, "cap": 1000 * _MICRO, "interval": _MICRO // 10, "burst": 100}
+_LONGEST_DELAY = 10 * 365 * 86400
+_LONGEST_ERROR = 1000
+
+
+@dataclass(frozen=True)
+class Claim:
+    key: str
+    holder: str
+    attempt: int
+    """1, plus the failures since the last success."""
+    waited: float
+
+
+class Taken(NamedTuple):
+    claims: list[Claim]
+    next_timer: float | None
+    """Seconds until the earliest timer."""
+
+
+class Position(Message, kw_only=True):
+    """How far a controller's triggers have read one kind's stream."""
+
+    token: str
+    incarnation: str
+    sequence: int
+
+
+class _Failure(msgspec.Struct):
+    attempts: int
+    error: str
+
+
+class Queue:
+    def __init__(
+        self,
+        store: Store,
+        controller: str,
+        *,
+        dry_run: bool = False,
+        lease: float = 10.0,
+        clock: Callable[[], float] | None = None,
+    ) -> None:
+        """`clock` stands in for Redis's own, in seconds."""
+        self.controller = controller
+        self.dry_run = dry_run
+        self.lease = lease
+        self._store = store
+        self._clock = clock
+        self._scope = scope(controller, dry_run)
+        self._parts = {part: store.key("queue", self._scope, part) for part in scripts.PARTS}
+        self._keys = [*self._parts.values(), store.key("state")]
+        self._last_ring = b"0"
+
+    async def register(self) -> None:
+        """Make this queue one of `all_queues`."""
+        await self._store.command("SADD", self._store.key("queues"), self._scope)
+
+    async def add(
+        self, fresh: Collection[str] = (), resync: Collection[str] = (), *, after: float = 0
+    ) -> None:
+        await self._run(scripts.ADD, fresh=list(fresh), resync=list(resync), delay=_micros(after))
+
+    async def position(self, kind: str) -> Position | None:
+        stored = await self._store.command("HGET", self._parts["meta"], f"trigger:{kind}")
+        return msgspec.json.decode(stored, type=Position) if stored else None
+
+    async def advance(
+        self,
+        kind: str,
+        step: tuple[Position | None, Position],
+        cache: tuple[str, int],
+        fresh: Collection[str],
+        resync: Collection[str],
+    ) -> None:
+        """Add keys and move a position, if the cache has reached this epoch and sequence."""
+        trigger = {
+            "kind": kind,
+            "follows": step[0].token if step[0] else "",
+            "position": msgspec.json.encode(step[1]).decode(),
+            "epoch": cache[0],
+            "sequence": cache[1],
+        }
+        if not await self._run(scripts.ADD, trigger=trigger, fresh=[*fresh], resync=[*resync]):
+            raise UnavailableError(
+                f"the {kind} trigger's position moved: the cache was rebuilt, Redis lost writes, "
+                "or another replica took over"
+            )
+
+    async def take(self, count: int) -> Taken:
+        holder = new_token()
+        taken, due = await self._run(
+            scripts.TAKE,
+            count=count,
+            holder=holder,
+            lease=_micros(self.lease),
+            resync_share=_RESYNC_SHARE,
+        )
+        claims = [Claim(key.decode(), holder, n, waited / _MICRO) for key, n, waited in taken]
+        return Taken(claims, None if due < 0 else due / _MICRO)
+
+    async def rung(self) -> bool:
+        """Wait up to a second for news: a key in an empty queue, or an earlier timer."""
+        bell = self._parts["bell"]
+        news = await self._store.command("XREAD", "BLOCK", 1000, "STREAMS", bell, self._last_ring)
+        if news:
+            self._last_ring = news[0][1][-1][0]
+        return bool(news)
+
+    async def renew(self, claims: Sequence[Claim]) -> list[Claim]:
+        """Extend the leases, and return the claims that have been lost."""
+        lost = await self._run(
+            scripts.RENEW,
+            keys=[claim.key for claim in claims],
+            holders=[claim.holder for claim in claims],
+            lease=_micros(self.lease),
+        )
+        return [claims[at] for at in lost]
+
+    async def succeed(self, claim: Claim, again_after: float | None = None) -> float | None:
+        """This and the next two return the seconds until the key's next run, if they set one."""
+        return await self._finish(claim, again_after, forget=True)
+
+    async def fail(
+        self, claim: Claim, error: str, *, at_least: float = 0, at_most: float | None = None
+    ) -> float | None:
+        """Retry after the longer of 5 ms doubled for each failure, and a shared 10 a second."""
+        limiter = _LIMITER | {"at_least": _micros(at_least)}
+        return await self._finish(claim, at_most, error=error[:_LONGEST_ERROR], limiter=limiter)
+
+    async def give_up(self, claim: Claim, error: str) -> float | None:
+        return await self._finish(claim, None, error=error[:_LONGEST_ERROR])
+
+    async def put_back(self, claim: Claim, after: float = 0) -> None:
+        """The work was not done, through no fault of the key."""
+        await self._finish(claim, after)
+
+    async def failing_keys(self) -> list[str]:
+        keys = await self._store.command("HKEYS", self._parts["failures"])
+        return sorted(key.decode() for key in keys)
+
+    async def status(self, limit: int = 100) -> QueueStatus:
+        (fresh, resync, running, delayed), count, found = await self._run(
+            scripts.INSPECT, limit=limit
+        )
+        failing = []
+        for key, stored, timer in sorted(found, key=lambda each: each[0]):
+            failure = msgspec.json.decode(stored, type=_Failure)
+            at = datetime.fromtimestamp(float(timer) / _MICRO, UTC) if timer else None
+            failing.append(
+                FailingKey(
+                    key=key.decode(), attempts=failure.attempts, error=failure.error, retry_at=at
+                )
+            )
+        return QueueStatus(
+            controller=self.controller,
+            dry_run=self.dry_run,
+            ready=fresh + resync,
+            resync=resync,
+            running=running,
+            delayed=delayed,
+            failing=failing,
+            failing_count=count,
+        )
+
+    async def _finish(self, claim: Claim, delay: float | None, **args: object) -> float | None:
+        if delay is not None:
+            args["delay"] = _micros(delay)
+        chosen: int = await self._run(scripts.FINISH, key=claim.key, holder=claim.holder, **args)
+        return None if chosen < 0 else chosen / _MICRO
+
+    async def _run(self, script: Script, **args: object) -> Any:
+        if self._clock:
+            args["now"] = round(self._clock() * _MICRO)
+        return await self._store.run(script, self._keys, **args)
+
+
+async def all_queues(store: Store) -> list[Queue]:
+    scopes = sorted(name.decode() for name in await store.command("SMEMBERS", store.key("queues")))
+    parts = (name.partition(":") for name in scopes)
+    return [Queue(store, controller, dry_run=bool(dry)) for controller, _, dry in parts]
+
+
+def _micros(seconds: float) -> int:
+    return round(min(max(seconds, 0), _LONGEST_DELAY) * _MICRO)

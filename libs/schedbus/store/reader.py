@@ -1,0 +1,164 @@
+"""Reading the cache. A read fails unless the cache can vouch for what it would return."""
+
+import builtins
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cache
+from typing import Any, TypeVar
+
+import msgspec
+
+from schedbus.kinds import POD, Kind
+from schedbus.model.errors import NotReadyError
+from schedbus.model.meta import Object
+from schedbus.model.pod import Pod
+from schedbus.store.connection import Script, Store
+from schedbus.store.layout import (
+    IN_CHUNKS,
+    KIND_KEYS,
+    Checkpoint,
+    Held,
+    decode_checkpoint,
+    kind_keys,
+    on_node,
+    owned_by,
+    state_of,
+)
+
+T = TypeVar("T", bound=Object)
+
+_CHECKPOINT = Script(KIND_KEYS, "return {checkpoint(), 0}")
+_GET = Script(KIND_KEYS, "return {checkpoint(), redis.call('HGET', objects, args.key)}")
+_KEYS = Script(KIND_KEYS, "return {checkpoint(), redis.call('HKEYS', objects)}")
+_FIND = Script(
+    KIND_KEYS,
+    IN_CHUNKS,
+    r"""
+    local found = {}
+    for at, term in ipairs(args.terms) do
+      local keys = redis.call('ZRANGEBYLEX', index, '[' .. term .. '\0', '(' .. term .. '\1')
+      for i, entry in ipairs(keys) do keys[i] = entry:sub(#term + 2) end
+      found[at] = in_chunks('HMGET', objects, keys)
+    end
+    return {checkpoint(), found}
+    """,
+)
+_NODES_AT_ONCE = 50
+
+
+@cache
+def object_decoder(kind: Kind[T]) -> Callable[[bytes], T]:
+    """Reads the object out of a stored record."""
+    decode = msgspec.json.Decoder(Held[kind.struct]).decode  # type: ignore[name-defined]
+    return lambda record: decode(record).object
+
+
+async def checkpoints(store: Store) -> dict[str, Checkpoint]:
+    stored: Mapping[bytes, bytes] = await store.command("HGETALL", store.key("state"))
+    return {kind.decode(): decode_checkpoint(raw) for kind, raw in stored.items()}
+
+
+def not_ready(kind: str, checkpoint: Checkpoint | None, stale_after: float) -> str | None:
+    """Why a kind cannot be relied on, unless it is synced."""
+    match state_of(checkpoint, stale_after):
+        case "syncing":
+            return f"{kind} is syncing"
+        case "stale" if checkpoint and checkpoint.confirmed_at:
+            return f"{kind} is stale: last confirmed at {checkpoint.confirmed_at:%FT%TZ}"
+        case "absent":
+            return f"{kind} is absent: the API server has no such resource"
+        case "forbidden":
+            return f"{kind} is forbidden: the watcher may not list it"
+    return None
+
+
+class Cache:
+    """Objects are as the watcher trimmed them, and their resourceVersions may be behind."""
+
+    def __init__(
+        self,
+        store: Store,
+        stale_after: float | None,
+        *,
+        optional: Iterable[Kind[Any]] = (),
+        unwatched: Callable[[str], bool] = lambda kind: False,
+    ) -> None:
+        """With no `stale_after`, reads check nothing: the caller has to.
+
+        An `optional` kind reads as empty while it is absent, forbidden or `unwatched`.
+        """
+        self._store = store
+        self._stale_after = stale_after
+        self._optional = {kind.name for kind in optional}
+        self._unwatched = unwatched
+
+    async def get(self, kind: Kind[T], key: str) -> T | None:
+        record = await self._read(_GET, kind, key=key)
+        return object_decoder(kind)(record) if record else None
+
+    async def keys(self, kind: Kind[Any]) -> builtins.list[str]:
+        return sorted(key.decode() for key in await self._read(_KEYS, kind) or ())
+
+    async def list(self, kind: Kind[T]) -> builtins.list[T]:
+        """Every object, in key order. Each is at least as new as the call."""
+        before = await self.checkpoint(kind)
+        if not self.usable(kind, before):
+            return []
+        decode, found = object_decoder(kind), {}
+        async for records in self._store.scan(self._store.key(kind.name, "objects")):
+            found.update({key: decode(record) for key, record in records.items()})
+        after = await self.checkpoint(kind)
+        if before and not (after and after.epoch == before.epoch):
+            raise NotReadyError(f"{kind.name} is syncing")
+        return [found[key] for key in sorted(found)]
+
+    async def pods_on(self, node: str) -> builtins.list[Pod]:
+        """The pods bound to a node, finished ones included."""
+        return (await self._find([on_node(node)]))[0]
+
+    async def pods_on_each(self, nodes: Sequence[str]) -> dict[str, builtins.list[Pod]]:
+        found: dict[str, builtins.list[Pod]] = {}
+        for first in range(0, len(nodes), _NODES_AT_ONCE):
+            names = nodes[first : first + _NODES_AT_ONCE]
+            found.update(zip(names, await self._find(list(map(on_node, names))), strict=True))
+        return found
+
+    async def pods_of(self, uid: str) -> builtins.list[Pod]:
+        """The pods with this controller, or the bare pod with this UID.
+
+        Only those in the `podgroup`, `broadcastjob` or `unschedulable` view are found.
+        """
+        return (await self._find([owned_by(uid)]))[0]
+
+    async def version(self, kind: Kind[Any]) -> str:
+        """A value that changes whenever an object of the kind does, and never comes back."""
+        checkpoint = await self.checkpoint(kind)
+        return checkpoint.version if self.usable(kind, checkpoint) and checkpoint else ""
+
+    async def checkpoint(self, kind: Kind[Any]) -> Checkpoint | None:
+        keys = kind_keys(self._store, kind.name)
+        stored, _ = await self._store.run(_CHECKPOINT, keys, kind=kind.name)
+        return decode_checkpoint(stored) if stored else None
+
+    def usable(self, kind: Kind[Any], checkpoint: Checkpoint | None) -> bool:
+        """False if the kind counts as empty. Raises NotReadyError if we cannot tell what it has."""
+        if self._stale_after is None:
+            return True
+        if kind.name in self._optional and (
+            self._unwatched(kind.name)
+            or state_of(checkpoint, self._stale_after) in ("absent", "forbidden")
+        ):
+            return False
+        if reason := not_ready(kind.name, checkpoint, self._stale_after):
+            hint = ", and no watcher has it in --kinds" if self._unwatched(kind.name) else ""
+            raise NotReadyError(reason + hint)
+        return True
+
+    async def _find(self, terms: Sequence[str]) -> builtins.list[builtins.list[Pod]]:
+        found = await self._read(_FIND, POD, terms=terms) or [[] for _ in terms]
+        decode = object_decoder(POD)
+        return [[decode(record) for record in records] for records in found]
+
+    async def _read(self, script: Script, kind: Kind[Any], **args: object) -> Any:
+        keys = kind_keys(self._store, kind.name)
+        stored, value = await self._store.run(script, keys, kind=kind.name, **args)
+        return value if self.usable(kind, decode_checkpoint(stored) if stored else None) else None
