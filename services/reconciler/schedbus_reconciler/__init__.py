@@ -1,0 +1,1 @@
+"""Runs the controllers. Each is a package here that exports `CONTROLLER`."""

@@ -1,0 +1,80 @@
+"""Asks the cache, over NATS alone."""
+
+from dataclasses import replace
+from typing import Self, TypeVar
+
+import msgspec
+
+from schedbus.bus.connection import Bus
+from schedbus.bus.queries import ask
+from schedbus.model.answers import Listing, ListQuery, NodeSummary
+from schedbus.model.errors import SchedbusError
+from schedbus.model.estimates import Estimate, EstimateQuery
+from schedbus.model.status import Status
+from schedbus.model.zones import NodeTopology
+from schedbus.runtime.settings import Settings
+
+T = TypeVar("T")
+
+
+class Client:
+    """Use as `async with Client() as client`. Without arguments it connects as the commands do.
+
+    A call raises NotReadyError if the cache cannot vouch for an answer, UnavailableError if NATS
+    or every cache is away, and InputError if the question is wrong.
+    """
+
+    def __init__(
+        self,
+        settings: Settings | None = None,
+        *,
+        nats_url: str | None = None,
+        cluster_name: str | None = None,
+        timeout: float = 15.0,
+    ) -> None:
+        named = {"nats_url": nats_url, "cluster_name": cluster_name}
+        given = {name: text for name, text in named.items() if text}
+        self.settings = replace(settings, **given) if settings else Settings.load(given)  # type: ignore[arg-type]
+        self.bus = Bus(self.settings)
+        self._timeout = timeout
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.bus.__aexit__()
+
+    async def status(self) -> Status:
+        return await self._ask("status", {}, Status)
+
+    async def nodes(
+        self, name: str = "", *, selector: str = "", pods: bool = False, allow_stale: bool = False
+    ) -> Listing[NodeSummary]:
+        query = ListQuery(name=name, selector=selector, pods=pods, allow_stale=allow_stale)
+        return await self._list("nodes", query, Listing[NodeSummary])
+
+    async def topology(
+        self, name: str = "", *, selector: str = "", allow_stale: bool = False
+    ) -> Listing[NodeTopology]:
+        query = ListQuery(name=name, selector=selector, allow_stale=allow_stale)
+        return await self._list("topology", query, Listing[NodeTopology])
+
+    async def estimate(self, query: EstimateQuery) -> Estimate:
+        """Counts cover the whole cluster. Nodes are listed a page at a time: see `next`."""
+        return await self._ask("estimate", query, Estimate)
+
+    async def _list(self, name: str, query: ListQuery, shape: type[Listing[T]]) -> Listing[T]:
+        """All pages as one. The first is the oldest, so its `as_of` holds for them all."""
+        whole = await self._ask(name, query, shape)
+        while whole.next is not None:
+            page = await self._ask(name, msgspec.structs.replace(query, after=whole.next), shape)
+            whole.items += page.items
+            whole.next, whole.stale = page.next, whole.stale or page.stale
+        return whole
+
+    async def _ask(self, name: str, query: object, shape: type[T]) -> T:
+        answer = await ask(self.bus, name, query, self._timeout)
+        try:
+            return msgspec.json.decode(answer, type=shape)
+        except ValueError as error:
+            raise SchedbusError(f"the answer to query.{name} is unreadable: {error}") from None

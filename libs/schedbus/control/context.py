@@ -1,0 +1,31 @@
+"""All that one reconcile may touch."""
+
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
+
+from schedbus.control.writer import Writer
+from schedbus.model.events import Action, Diff
+from schedbus.runtime.settings import Settings
+from schedbus.store.memory import Memory
+from schedbus.store.reader import Cache
+
+
+@dataclass(frozen=True)
+class Context:
+    cache: Cache
+    api: Writer
+    memory: Memory
+    """The controller's own notes in Redis, shared by its replicas. They can vanish at any time."""
+    settings: Settings
+    deadlines: list[timedelta] = field(default_factory=list)
+
+    def now(self) -> datetime:
+        return datetime.now(UTC)
+
+    def report(self, verb: str, kind: str, key: str, diff: Diff | None = None) -> None:
+        """Add something that was not an API write to this reconcile's outcome."""
+        self.api.actions.append(Action(verb=verb, kind=kind, key=key, diff=diff or {}))
+
+    def wake_within(self, delay: timedelta) -> None:
+        """Run this key again by then, even if this reconcile fails and its backoff is longer."""
+        self.deadlines.append(delay)

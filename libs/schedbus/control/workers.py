@@ -1,0 +1,180 @@
+"""One replica's workers for one controller: from keys in the queue to outcomes on the bus."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
+from typing import NoReturn
+
+import structlog
+
+from schedbus.bus.connection import Bus
+from schedbus.control.context import Context
+from schedbus.control.controller import Controller, TerminalError
+from schedbus.model.errors import NotReadyError, SchedbusError, UnavailableError, describe
+from schedbus.model.events import Outcome, Result
+from schedbus.runtime import metrics
+from schedbus.runtime.health import Pulse
+from schedbus.runtime.tasks import run_all, stop, wait
+from schedbus.store.queue import Claim, Queue
+
+log = structlog.get_logger()
+
+RECONCILE_SECONDS = 300.0
+_GATE_SECONDS = 0.25
+_MOST_ACTIONS = 200
+
+
+@dataclass
+class Workers:
+    controller: Controller
+    queue: Queue
+    bus: Bus
+    replica: str
+    count: int
+    new_context: Callable[[], Context]
+    check_ready: Callable[[], Awaitable[None]]
+    """Raises NotReadyError while the controller has to wait."""
+    _running: dict[Claim, tuple[asyncio.Task[None], float]] = field(default_factory=dict)
+    _news: asyncio.Event = field(default_factory=asyncio.Event)
+    _ready_until: float = 0.0
+
+    async def run(self, pulse: Pulse) -> None:
+        try:
+            await run_all(self._dispatch(pulse), self._listen(), self._keep_leases())
+        finally:
+            unfinished = dict(self._running)
+            await stop(*(task for task, _ in unfinished.values()))
+            with suppress(UnavailableError):  # Their leases will run out instead.
+                for claim in unfinished:
+                    await self.queue.put_back(claim)
+
+    async def _dispatch(self, pulse: Pulse) -> NoReturn:
+        while True:
+            try:
+                await self._gate()
+            except NotReadyError as error:
+                pulse.report(NotReadyError(f"waiting, because {error}"))
+                await asyncio.sleep(_GATE_SECONDS)
+                continue
+            pause = 1.0
+            if (room := self.count - len(self._running)) > 0:
+                claims, next_timer = await self.queue.take(room)
+                for claim in claims:
+                    self._running[claim] = asyncio.create_task(self._work(claim)), time.monotonic()
+                if next_timer is not None:
+                    pause = min(pause, next_timer)
+            pulse.ok()
+            await wait(self._news, pause)
+
+    async def _gate(self) -> None:
+        """Only saves work: each read of the cache checks again."""
+        if time.monotonic() > self._ready_until:
+            await self.check_ready()
+            self._ready_until = time.monotonic() + _GATE_SECONDS
+
+    async def _listen(self) -> NoReturn:
+        while True:
+            if await self.queue.rung():
+                self._news.set()
+
+    async def _keep_leases(self) -> NoReturn:
+        while True:
+            await asyncio.sleep(min(self.queue.lease / 4, 1))
+            for claim in await self.queue.renew(list(self._running)) if self._running else ():
+                if claim in self._running:
+                    # Another worker may have the key by now, so write no more.
+                    await stop(self._running[claim][0])
+                    await self.queue.put_back(claim)
+            await self._measure()
+
+    async def _work(self, claim: Claim) -> None:
+        names = (self.controller.name,) * 2
+        metrics.queue_seconds.labels(*names).observe(claim.waited)
+        try:
+            with metrics.work_seconds.labels(*names).time():
+                ctx = self.new_context()
+                ending = await self._reconcile(claim.key, ctx)
+                if isinstance(ending, NotReadyError):
+                    self._ready_until = 0
+                    await self.queue.put_back(claim, _GATE_SECONDS)
+                else:
+                    await self._settle(claim, ctx, ending)
+        except UnavailableError as error:
+            log.warning("could not record an outcome", key=claim.key, error=str(error))
+        finally:
+            del self._running[claim]
+            self._news.set()
+
+    async def _reconcile(self, key: str, ctx: Context) -> timedelta | Exception | None:
+        try:
+            with metrics.reconcile_seconds.labels(self.controller.name).time():
+                async with asyncio.timeout(RECONCILE_SECONDS):
+                    again = await self.controller.reconcile(key, ctx)
+            if not isinstance(again, timedelta | None):
+                raise TerminalError("a reconcile must return a timedelta or None")
+        except Exception as error:
+            if not isinstance(error, SchedbusError):
+                log.exception("a reconcile crashed", controller=self.controller.name, key=key)
+            return error
+        return again
+
+    async def _settle(
+        self, claim: Claim, ctx: Context, ending: timedelta | Exception | None
+    ) -> None:
+        wishes = [*ctx.deadlines, *([ending] if isinstance(ending, timedelta) else [])]
+        again = min(wishes).total_seconds() if wishes else None
+        result: Result
+        error = describe(ending)[:1000] if isinstance(ending, Exception) else None
+        if error is None:
+            result = "success" if again is None else "requeue_after"
+            delay = await self.queue.succeed(claim, again)
+        elif isinstance(ending, TerminalError):
+            result, delay = "terminal", await self.queue.give_up(claim, error)
+        else:
+            asked = getattr(ending, "retry_after", 0)
+            result = "error"
+            delay = await self.queue.fail(claim, error, at_least=asked, at_most=again)
+        outcome = Outcome(
+            v=1,
+            cluster=self.bus.cluster,
+            controller=self.controller.name,
+            key=claim.key,
+            result=result,
+            actions=ctx.api.actions[:_MOST_ACTIONS],
+            attempt=claim.attempt,
+            error=error,
+            delay=delay,
+            dry_run=self.queue.dry_run,
+            replica=self.replica,
+            time=datetime.now(UTC),
+        )
+        _record(outcome)
+        await self.bus.publish(self.bus.subjects.outcome(outcome.controller, result), outcome)
+
+    async def _measure(self) -> None:
+        name, status = self.controller.name, await self.queue.status(limit=0)
+        metrics.queue_depth.labels(name, name, "0").set(status.ready - status.resync)
+        metrics.queue_depth.labels(name, name, "-100").set(status.resync)
+        metrics.queue_failing.labels(name).set(status.failing_count)
+        spent = [time.monotonic() - since for _, since in self._running.values()]
+        metrics.unfinished_seconds.labels(name, name).set(sum(spent))
+        metrics.longest_seconds.labels(name, name).set(max(spent, default=0))
+
+
+def _record(outcome: Outcome) -> None:
+    name = outcome.controller
+    metrics.reconciles.labels(name, "error" if outcome.error else outcome.result).inc()
+    facts = {"controller": name, "key": outcome.key}
+    if outcome.error:
+        metrics.reconcile_errors.labels(name).inc()
+        if outcome.result == "terminal":
+            metrics.terminal_errors.labels(name).inc()
+        else:
+            metrics.queue_retries.labels(name, name).inc()
+        log.warning("a reconcile failed", **facts, error=outcome.error, retry_in=outcome.delay)
+    elif outcome.actions:
+        actions = [f"{each.verb} {each.kind} {each.key}" for each in outcome.actions[:10]]
+        log.info("reconciled", **facts, actions=actions, dry_run=outcome.dry_run)
