@@ -1,0 +1,1 @@
+"""Publishes filtered events from the API server to NATS."""

@@ -1,0 +1,198 @@
+"""Keeps one kind's stream equal to the API server.
+
+There is one way to start or recover: load the stream, list, publish the difference, watch.
+"""
+
+import asyncio
+import time
+from collections.abc import Sequence
+from contextlib import aclosing
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from typing import Generic, Literal, NoReturn, TypeVar
+
+import msgspec
+import structlog
+
+from schedbus.bus.streams import Stream
+from schedbus.kinds import Kind
+from schedbus.kube import Api, ApiError, UnreachableError
+from schedbus.kube.watch import Collection, WatchEvent
+from schedbus.model.errors import UnavailableError
+from schedbus.model.events import Event
+from schedbus.model.meta import Object
+from schedbus.runtime import metrics
+from schedbus.runtime.health import Pulse
+from schedbus.runtime.settings import Settings
+from schedbus.runtime.tasks import run_all
+from schedbus_watcher.outlet import Outlet, open_outlet
+
+log = structlog.get_logger()
+
+T = TypeVar("T", bound=Object)
+
+_UNSERVED: dict[int, Literal["absent", "forbidden"]] = {404: "absent", 403: "forbidden"}
+_decode_any = msgspec.json.Decoder(Object).decode
+
+
+@dataclass
+class Reflector(Generic[T]):
+    kind: Kind[T]
+    api: Api
+    stream: Stream
+    settings: Settings
+
+    async def run(self, pulse: Pulse) -> None:
+        """Ends with an error whenever it has to start over."""
+        bus, asked = self.stream.bus, asyncio.Event()
+        cluster_uid = await self.api.cluster_uid()
+        async with open_outlet(self.stream, self.kind, self.settings, cluster_uid) as outlet:
+            source = Collection(self.api, self.kind.path, self.kind.field_selector)
+            turn = _Turn(self.kind, source, outlet, self.settings, pulse)
+            await turn.sync()
+            relist = bus.subjects.control(f"relist.{self.kind.name}")
+            async with bus.subscription(relist, lambda _subject, _data: asked.set()):
+                await run_all(turn.watch(), turn.keep_marking(), turn.keep_tidy(), asked.wait())
+        raise UnavailableError("the cache found that the stream does not add up to its markers")
+
+
+def can_resume(error: ApiError | UnreachableError) -> bool:
+    """Whether a broken watch may go on from its last version.
+
+    Not if the server was away: it may be back on an older etcd, where versions are used again.
+    """
+    if isinstance(error, ApiError):
+        return error.status in (401, 429, 500)
+    return not error.refused
+
+
+def went_back(ours: str, current: str) -> bool:
+    """A watch from a version that the server has yet to reach is silent, not an error."""
+    return ours.isdecimal() and current.isdecimal() and int(current) < int(ours)
+
+
+class _Turn(Generic[T]):
+    """From one list until the next."""
+
+    def __init__(
+        self, kind: Kind[T], source: Collection, outlet: Outlet[T], settings: Settings, pulse: Pulse
+    ) -> None:
+        self._source = source
+        self._outlet = outlet
+        self._published = outlet.published
+        self._settings = settings
+        self._pulse = pulse
+        self._labels = (settings.cluster_name, kind.name)
+        self._version = ""
+        self._confirmed_at = datetime.now(UTC)
+
+    async def sync(self) -> None:
+        """Return once the stream equals a list. Until the kind is served, markers say why not."""
+        pause = 0.25
+        while True:
+            self._confirmed_at = datetime.now(UTC)
+            try:
+                await self._list()
+            except ApiError as error:
+                if (state := _UNSERVED.get(error.status)) is None:
+                    raise
+                if state == "absent":
+                    await self._outlet.send_missed(self._published.keys())
+                    self._pulse.ok()
+                else:
+                    self._pulse.report(error)
+                await self._outlet.mark(state, self._confirmed_at)
+                await asyncio.sleep(pause)
+                pause = min(pause * 2, self._settings.stale_after / 6)
+            else:
+                await self._outlet.mark("synced", self._confirmed_at)
+                log.info("synced", kind=self._labels[1], objects=self._published.tally.count)
+                return
+
+    async def _list(self) -> None:
+        unseen = self._published.keys()
+        async with aclosing(self._source.pages()) as pages:
+            async for page in pages:
+                sightings = [self._published.read(raw) for raw in page.items or ()]
+                objects = [sighting.object for sighting in sightings]
+                if unseen:
+                    unseen.difference_update(obj.key for obj in objects)
+                    await self._outlet.send_missed(
+                        [obj.key for obj in objects if self._published.replaced(obj)]
+                    )
+                now = datetime.now(UTC)
+                await self._send([self._published.saw(each, now) for each in sightings])
+                self._version = page.metadata.resource_version
+                self._pulse.beat()
+        await self._outlet.send_missed(unseen)
+        metrics.relists.labels(*self._labels).inc()
+
+    async def watch(self) -> NoReturn:
+        # After a failure the watch is short, so that it is confirmed again soon.
+        full = max(int(self._settings.stale_after / 3), 1)
+        seconds = 1 if self._pulse.problem else full
+        while True:
+            try:
+                await self._watch_for(seconds)
+            except (ApiError, UnreachableError) as error:
+                if not can_resume(error):
+                    raise
+                await self._pulse.back_off(error)
+                seconds = 1
+            else:
+                self._pulse.ok()
+                seconds = full
+
+    async def _watch_for(self, seconds: int) -> None:
+        """Bookmarks confirm nothing: they keep coming while etcd is frozen."""
+        started_at, started = datetime.now(UTC), time.monotonic()
+        grace, quiet = max(self._settings.stale_after / 6, 2), True
+        async with aclosing(self._source.watch(self._version, seconds, grace)) as batches:
+            async for batch in batches:
+                await self._relay(batch)
+                quiet = False
+        lasted = time.monotonic() - started
+        current = await self._source.version(grace)
+        if went_back(self._version, current):
+            raise UnavailableError(f"the API server went back from {self._version} to {current}")
+        if lasted >= seconds * 0.9:
+            self._confirmed_at = started_at + timedelta(seconds=min(lasted, seconds))
+            await self._outlet.mark("synced", self._confirmed_at)
+        elif quiet:
+            # A server that hangs up on a slow reader has sent something. This is a proxy's doing.
+            self._confirmed_at = started_at
+            await asyncio.sleep(0.5)
+
+    async def _relay(self, batch: Sequence[WatchEvent]) -> None:
+        async with self._outlet.lock:
+            now, events = datetime.now(UTC), []
+            for change in batch:
+                if change.type == "BOOKMARK":
+                    continue
+                sighting = self._published.read(change.object)
+                if self._published.replaced(sighting.object):
+                    raise UnavailableError(f"the watch skipped a delete of {sighting.object.key}")
+                if change.type == "DELETED":
+                    events.append(self._published.deleted(sighting.object, now))
+                else:
+                    events.append(self._published.saw(sighting, now))
+            await self._send(events)
+        self._version = _decode_any(batch[-1].object).metadata.resource_version
+        self._pulse.beat()
+
+    async def _send(self, events: Sequence[Event[T] | None]) -> None:
+        news = [event for event in events if event]
+        if news:
+            await self._outlet.send(news)
+        metrics.events_seen.labels(*self._labels).inc(len(events))
+        metrics.events_dropped.labels(*self._labels).inc(len(events) - len(news))
+
+    async def keep_marking(self) -> NoReturn:
+        while True:
+            await asyncio.sleep(self._settings.marker_interval)
+            await self._outlet.mark("synced", self._confirmed_at)
+
+    async def keep_tidy(self) -> NoReturn:
+        while True:
+            await self._outlet.tidy()
+            await asyncio.sleep(self._settings.marker_interval)
