@@ -1,0 +1,1 @@
+"""Keeps the cluster's state in Redis, and answers queries about it."""

@@ -1,0 +1,66 @@
+"""The `capacity.*` announcements: each node's totals at first, and then whenever they differ."""
+
+import asyncio
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from datetime import UTC, datetime
+from typing import NoReturn
+
+import msgspec
+
+from schedbus.bus.connection import Bus
+from schedbus.kinds import NODE, POD
+from schedbus.model.errors import NotReadyError
+from schedbus.model.events import Capacity
+from schedbus.model.quantity import Amounts, readable_amounts
+from schedbus.runtime.health import Pulse
+from schedbus_cache.nodes import requested_of
+from schedbus_cache.snapshot import Snapshot
+
+_Figures = tuple[Amounts, Amounts]
+
+_COALESCE_SECONDS = 0.25
+_NO_NODE: _Figures = ({}, requested_of(None))
+
+
+async def announce_capacity(snapshot: Snapshot, bus: Bus, pulse: Pulse) -> NoReturn:
+    changed = set(snapshot.nodes)
+    announced: dict[str, _Figures] = {}
+    snapshot.listeners.append(changed.update)
+    try:
+        while True:
+            if changed:
+                with suppress(NotReadyError):  # Half-built totals wait until they are whole.
+                    async with snapshot.current((POD, NODE), allow_stale=False):
+                        news = list(_differences(snapshot, sorted(changed), announced))
+                        changed.clear()
+                    await bus.publish_all(_message(bus, *each) for each in news)
+            pulse.ok()
+            await asyncio.sleep(_COALESCE_SECONDS)
+    finally:
+        snapshot.listeners.remove(changed.update)
+
+
+def _differences(
+    snapshot: Snapshot, names: Iterable[str], announced: dict[str, _Figures]
+) -> Iterator[tuple[str, _Figures]]:
+    for name in names:
+        node = snapshot.nodes.get(name)
+        allocatable = readable_amounts(node.status.allocatable) if node else {}
+        figures = allocatable, requested_of(snapshot.totals.get(name))
+        if announced.pop(name, _NO_NODE) != figures:
+            yield name, figures
+        if figures != _NO_NODE:
+            announced[name] = figures
+
+
+def _message(bus: Bus, name: str, figures: _Figures) -> tuple[str, bytes]:
+    capacity = Capacity(
+        v=1,
+        cluster=bus.cluster,
+        name=name,
+        allocatable=figures[0],
+        requested=figures[1],
+        time=datetime.now(UTC),
+    )
+    return bus.subjects.capacity(name), msgspec.json.encode(capacity)

@@ -1,0 +1,54 @@
+"""Turns functions from a query to an answer into `query.*` endpoints."""
+
+import time
+from collections.abc import Awaitable, Callable
+from typing import TypeVar
+
+import msgspec
+import structlog
+
+from schedbus.bus.queries import Endpoint
+from schedbus.model.answers import Refusal
+from schedbus.model.errors import UNREADABLE, InputError, SchedbusError, describe
+from schedbus.runtime import metrics
+from schedbus_cache.paging import NotFoundError
+
+log = structlog.get_logger()
+
+Q = TypeVar("Q")
+Answer = Callable[[Q, int], Awaitable[object]]
+"""Takes a query and the most bytes that a reply may have."""
+
+
+def endpoint(cluster: str, name: str, shape: type[Q], answer: Answer[Q]) -> Endpoint:
+    """Whatever goes wrong becomes an error reply. An empty query stands for `{}`."""
+    decode = msgspec.json.Decoder(shape).decode
+
+    def read(data: bytes) -> Q:
+        try:
+            return decode(data.strip() or b"{}")
+        except UNREADABLE as error:
+            raise InputError(f"bad query: {error}") from None
+
+    async def handle(data: bytes, max_bytes: int) -> bytes | Refusal:
+        started = time.perf_counter()
+        reply: bytes | Refusal
+        try:
+            reply = msgspec.json.encode(await answer(read(data), max_bytes))
+        except Exception as error:
+            reply = Refusal(code=_code(error), error=describe(error)[:1000])
+            if reply.code == 500:
+                log.exception("a query crashed", query=name)
+        code = reply.code if isinstance(reply, Refusal) else 200
+        metrics.query_seconds.labels(cluster, name, code).observe(time.perf_counter() - started)
+        return reply
+
+    return handle
+
+
+def _code(error: Exception) -> int:
+    if isinstance(error, InputError):
+        return 400
+    if isinstance(error, NotFoundError):
+        return 404
+    return 503 if isinstance(error, SchedbusError) else 500

@@ -1,0 +1,92 @@
+"""What a batch of events does to the stored state. No I/O."""
+
+from collections.abc import Iterable, Mapping
+
+import msgspec
+
+from schedbus.kinds import BUILTIN, POD
+from schedbus.model.events import Event
+from schedbus.model.node import Totals
+from schedbus.model.pod import Pod
+from schedbus.model.tally import Tally, digest
+from schedbus.scheduling.requests import effective_request
+from schedbus.store.layout import Record, index_entry, on_node, owned_by
+from schedbus.store.writer import RawRecord, Update
+
+_decode_event = msgspec.json.Decoder(Event[msgspec.Raw]).decode
+_VIEWS_BY_OWNER = frozenset({"podgroup", "broadcastjob", "unschedulable"})
+
+
+def read_event(kind: str, data: bytes) -> tuple[str, RawRecord | None]:
+    """A key and what to store under it, which is None for a delete. Raises on garbage."""
+    event = _decode_event(data)
+    key = event.key
+    if event.gone:
+        return key, None
+    record = Record(
+        digest=digest(key, event.uid, event.resource_version),
+        object=event.object,
+        views=event.views,
+    )
+    if kind == POD.name:
+        _account(POD.decode(event.object), record)
+    elif kind in BUILTIN:
+        BUILTIN[kind].decode(event.object)  # What is stored must be readable.
+    return key, record
+
+
+def _account(pod: Pod, record: RawRecord) -> None:
+    if node := pod.spec.node_name:
+        record.node, record.terms = node, (on_node(node),)
+        if not pod.finished:
+            record.request = effective_request(pod)
+            record.repelling = bool(pod.spec.anti_affinity)
+    if not _VIEWS_BY_OWNER.isdisjoint(record.views):
+        record.terms += (owned_by((pod.metadata.controller or pod.metadata).uid),)
+
+
+def nodes_of(records: Iterable[RawRecord | None]) -> set[str]:
+    return {record.node for record in records if record and record.node}
+
+
+def fold(
+    news: Mapping[str, RawRecord | None],
+    stored: Mapping[str, RawRecord],
+    totals: Mapping[str, Totals],
+    tally: Tally,
+) -> Update:
+    """Replace each stored record with its successor. `totals` and `tally` are changed in place.
+
+    What is taken back is what was stored, so replays, gaps and new UIDs all come out right.
+    """
+    records: dict[str, RawRecord | None] = {}
+    before: set[str] = set()
+    after: set[str] = set()
+    touched: set[str] = set()
+    for key, new in news.items():
+        old = stored.get(key)
+        if old == new:
+            continue
+        records[key] = new
+        for record, sign, entries in ((old, -1, before), (new, 1, after)):
+            if record is not None:
+                (tally.add if sign > 0 else tally.remove)(record.digest)
+                entries.update([index_entry(term, key) for term in record.terms])
+                if record.node:
+                    touched.add(record.node)
+                    _count(totals[record.node], record, sign)
+    changed = {node: totals[node] if totals[node].requested else None for node in touched}
+    return Update(records, after - before, before - after, changed)
+
+
+def _count(totals: Totals, record: RawRecord, sign: int) -> None:
+    """In Python, because Lua's numbers are doubles and bytes can pass 2^53."""
+    if record.request is None:
+        return
+    totals.repelling += sign * record.repelling
+    requested = totals.requested
+    for name, amount in (*record.request.items(), ("pods", 1)):
+        if total := requested.get(name, 0) + sign * amount:
+            requested[name] = total
+        else:
+            requested.pop(name, None)

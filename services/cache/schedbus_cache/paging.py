@@ -1,0 +1,68 @@
+"""Cuts a listing into replies that NATS can carry."""
+
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping, Sequence
+
+import msgspec
+
+from schedbus.model.answers import Listing, ListQuery
+from schedbus.model.errors import InputError, SchedbusError
+from schedbus.model.node import Node
+from schedbus.scheduling.labels import parse_selector, selects
+from schedbus_cache.snapshot import Freshness
+
+MAX_LIMIT = 5000
+_ENVELOPE_BYTES = 1024
+_AT_ONCE = 100
+
+Describe = Callable[[Sequence[str]], Awaitable[Iterable[object]]]
+"""One item for each of these names."""
+
+
+class NotFoundError(SchedbusError):
+    """The query names something that does not exist."""
+
+
+def choose(
+    what: str, names: Iterable[str], query: ListQuery, nodes: Mapping[str, Node]
+) -> list[str]:
+    """The names that a query asks for, in order. A name with no node has no labels."""
+    if not 1 <= query.limit <= MAX_LIMIT:
+        raise InputError(f"limit must be between 1 and {MAX_LIMIT}")
+    selector = parse_selector(query.selector)
+    if query.name:
+        if query.name not in names:
+            raise NotFoundError(f"no {what} is named {query.name[:253]!r}")
+        names = [query.name]
+    return sorted(
+        name
+        for name in names
+        if name > query.after
+        and selects(selector, nodes[name].metadata.labels if name in nodes else {})
+    )
+
+
+async def page(
+    names: Sequence[str], describe: Describe, limit: int, max_bytes: int
+) -> tuple[list[msgspec.Raw], str | None]:
+    """As many items as fit, and where to go on from."""
+    items: list[msgspec.Raw] = []
+    room = max_bytes - _ENVELOPE_BYTES
+    async for item in _encoded(names[:limit], describe):
+        room -= len(item) + 1
+        if room < 0 and items:
+            break
+        items.append(msgspec.Raw(item))
+    return items, names[len(items) - 1] if len(items) < len(names) else None
+
+
+def listing(
+    found: tuple[list[msgspec.Raw], str | None], cluster: str, fresh: Freshness
+) -> Listing[msgspec.Raw]:
+    items, last = found
+    return Listing(items=items, next=last, cluster=cluster, as_of=fresh.as_of, stale=fresh.stale)
+
+
+async def _encoded(names: Sequence[str], describe: Describe) -> AsyncIterator[bytes]:
+    for first in range(0, len(names), _AT_ONCE):
+        for item in await describe(names[first : first + _AT_ONCE]):
+            yield msgspec.json.encode(item)

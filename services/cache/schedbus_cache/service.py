@@ -1,0 +1,99 @@
+"""The cache service."""
+
+from contextlib import AsyncExitStack
+from functools import partial
+from typing import Any
+
+from schedbus.bus.connection import Bus
+from schedbus.bus.queries import Endpoint, answering
+from schedbus.bus.rollcall import is_unwatched, watched_kinds
+from schedbus.bus.roster import Duty, Roster
+from schedbus.bus.streams import Stream
+from schedbus.control.status import gather_status
+from schedbus.kinds import BUILTIN, check_kind_name
+from schedbus.model.answers import ListQuery
+from schedbus.model.errors import InputError
+from schedbus.model.estimates import EstimateQuery
+from schedbus.model.koordinator import BATCH_CONTROLLER
+from schedbus.runtime.health import Health, Pulse
+from schedbus.runtime.settings import Settings
+from schedbus.runtime.tasks import run_all
+from schedbus.store.connection import Store
+from schedbus.store.memory import Memory
+from schedbus_cache.applier import Applier
+from schedbus_cache.capacity import announce_capacity
+from schedbus_cache.endpoints import Answer, endpoint
+from schedbus_cache.estimates import Estimator
+from schedbus_cache.nodes import list_nodes
+from schedbus_cache.snapshot import Snapshot
+from schedbus_cache.topology import list_topology
+
+
+async def run(settings: Settings, health: Health) -> None:
+    async with AsyncExitStack() as stack:
+        caches = [
+            ClusterCache(
+                each,
+                await stack.enter_async_context(Bus(each)),
+                await stack.enter_async_context(Store(each)),
+                health,
+            )
+            for each in settings.each_cluster()
+        ]
+        await run_all(*(cache.run() for cache in caches))
+
+
+class ClusterCache:
+    """This replica's part in one cluster: its share of the kinds, and its turn at queries."""
+
+    def __init__(self, settings: Settings, bus: Bus, store: Store, health: Health) -> None:
+        self.settings = settings
+        self.store = store
+        self._bus = bus
+        self._health = health
+        self._kinds = list(settings.chosen_kinds())
+        self._roster = Roster(bus, health, "cache")
+        self.snapshot = Snapshot(store, settings.stale_after, self._is_left_out)
+        self.estimator = Estimator(self.snapshot, bus.cluster)
+
+    async def run(self) -> None:
+        async with answering(self._bus, self._endpoints()):
+            await run_all(
+                self._roster.run(self._duties),
+                self._health.keep_running(
+                    self._bus.cluster, "snapshot", self.snapshot.keep_current
+                ),
+            )
+
+    def _duties(self) -> dict[str, Duty]:
+        """A user's own kind needs no code here, so it is cached as soon as a watcher has it."""
+        custom = [name for name in watched_kinds(self._roster.replicas) if _is_custom(name)]
+        duties: dict[str, Duty] = {
+            name: partial(self._apply, name) for name in (*self._kinds, *custom)
+        }
+        return duties | {"capacity": partial(announce_capacity, self.snapshot, self._bus)}
+
+    async def _apply(self, kind: str, pulse: Pulse) -> None:
+        await Applier(Stream(self._bus, kind), self.store, self.settings.stale_after).run(pulse)
+
+    def _is_left_out(self, kind: str) -> bool:
+        return kind not in self._kinds or is_unwatched(kind, self._roster.replicas)
+
+    def _endpoints(self) -> dict[str, Endpoint]:
+        cluster, snapshot = self._bus.cluster, self.snapshot
+        contexts = Memory(self.store, BATCH_CONTROLLER)
+        status = partial(gather_status, self._bus, self.store, self.settings.stale_after)
+        answers: dict[str, tuple[type, Answer[Any]]] = {
+            "status": (dict, lambda _query, _size: status()),
+            "nodes": (ListQuery, partial(list_nodes, snapshot, cluster)),
+            "topology": (ListQuery, partial(list_topology, snapshot, contexts, cluster)),
+            "estimate": (EstimateQuery, lambda query, _size: self.estimator.answer(query)),
+        }
+        return {name: endpoint(cluster, name, *answer) for name, answer in answers.items()}
+
+
+def _is_custom(name: str) -> bool:
+    try:
+        return check_kind_name(name) not in BUILTIN
+    except InputError:
+        return False
