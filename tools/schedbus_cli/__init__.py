@@ -1,0 +1,1 @@
+"""The `schedbus` command."""

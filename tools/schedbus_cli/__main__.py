@@ -1,0 +1,3 @@
+from schedbus_cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""A module for each command. It exports `app`, and is imported only when its command runs."""

@@ -1,0 +1,91 @@
+"""`schedbus status`."""
+
+import asyncio
+import time
+from contextlib import suppress
+from typing import Annotated
+
+import typer
+
+from schedbus.client import Client
+from schedbus.control.status import gather_status
+from schedbus.model.errors import InputError, SchedbusError
+from schedbus.model.status import Status
+from schedbus.runtime import values
+from schedbus.runtime.settings import Settings
+from schedbus.store.connection import Store
+from schedbus_cli.options import Output, new_app, with_settings
+from schedbus_cli.output import ago, plain, print_json, table
+from schedbus_cli.queues import queue_table
+
+app = new_app()
+
+
+@app.command()
+@with_settings("bus", "store")
+async def status(
+    settings: Settings,
+    wait: Annotated[str, typer.Option(metavar="DURATION", help="Wait this long for ready.")] = "0s",
+    output: Output = "table",
+) -> None:
+    """Show replicas, queues, and how current each kind is. It works with the services down.
+
+    Exits with 0 once pods and nodes are synced, and nothing is syncing or stale.
+    """
+    try:
+        deadline = time.monotonic() + values.duration(wait)
+    except InputError as error:
+        raise InputError(f"--wait: {error}") from None
+    pause = 0.05
+    async with Client(settings) as client, Store(settings) as store:
+        while True:
+            found = await _status(client, store)
+            if found.ready or time.monotonic() >= deadline:
+                break
+            await asyncio.sleep(pause := min(pause * 1.05, 0.25))
+    if output == "json":
+        print_json(found)
+    else:
+        print(render(found))
+    raise typer.Exit(0 if found.ready else 1)
+
+
+async def _status(client: Client, store: Store) -> Status:
+    found = await gather_status(client.bus, store, client.settings.stale_after)
+    if any(each.startswith(f"Redis at {store.address}") for each in found.problems):
+        # An observer may reach NATS alone. A cache can look at Redis on their behalf.
+        with suppress(SchedbusError):
+            return await client.status()
+    return found
+
+
+def render(found: Status) -> str:
+    kinds = [
+        (
+            each.kind,
+            each.state,
+            each.objects,
+            "-" if each.lag is None else each.lag,
+            ago(each.confirmed_at),
+            each.watcher or "-",
+            each.cache or "-",
+        )
+        for each in found.kinds
+    ]
+    parts = [
+        f"Cluster {plain(found.cluster)} is {'ready' if found.ready else 'NOT READY'}.",
+        table(("KIND", "STATE", "OBJECTS", "LAG", "CONFIRMED", "WATCHER", "CACHE"), kinds),
+    ]
+    if found.replicas:
+        rows = [(r.service, r.id, r.version, ",".join(r.holds) or "-") for r in found.replicas]
+        parts.append(table(("SERVICE", "REPLICA", "VERSION", "HOLDS"), rows))
+    if found.queues:
+        parts.append(queue_table(found.queues))
+    stubs = [
+        f"{each.kind} {key} is only a stub on the bus: {why}"
+        for each in found.kinds
+        for key, why in each.stubs.items()
+    ]
+    if problems := found.problems + stubs:
+        parts.append("\n".join(["Problems:", *(f"  {plain(each)}" for each in problems)]))
+    return "\n\n".join(parts)

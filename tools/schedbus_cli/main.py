@@ -1,0 +1,80 @@
+"""The entry point. It imports a command only to run it, and turns failures into exit statuses."""
+
+import os
+import sys
+from importlib import import_module
+from typing import Any
+
+import typer
+from typer.core import TyperGroup
+
+from schedbus.model.errors import InputError, SchedbusError, describe
+from schedbus.runtime.version import VERSION
+from schedbus_cli.options import new_app, with_settings
+from schedbus_cli.output import plain
+
+COMMANDS = {
+    "status": "Show replicas, queues, and how current each kind is.",
+    "nodes": "Show what each node has, and what its pods request.",
+    "tail": "Follow events and outcomes as they happen.",
+    "queue": "Inspect work queues, and retry failing keys.",
+    "verify": "Compare the cache with the API server.",
+    "reset": "Drop a cluster's streams and Redis keys, so that it rebuilds.",
+    "watcher": "Run a watcher: from the API server to NATS.",
+    "cache": "Run a cache: from NATS to Redis, and answers to queries.",
+    "reconciler": "Run the controllers.",
+}
+
+
+class _OnDemand(TyperGroup):
+    def list_commands(self, ctx: Any) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: Any, cmd_name: str) -> Any:
+        if cmd_name not in COMMANDS:
+            return None
+        command = typer.main.get_command(import_module(f"schedbus_cli.commands.{cmd_name}").app)
+        command.name = cmd_name
+        return command
+
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(COMMANDS.items()))
+
+
+app = new_app(cls=_OnDemand, no_args_is_help=True)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"schedbus {VERSION}")
+        raise typer.Exit
+
+
+@app.callback()
+@with_settings()
+def _root(
+    version: bool = typer.Option(
+        False, "--version", callback=_show_version, is_eager=True, help="Show the version."
+    ),
+) -> None:
+    """Kubernetes' shared informer, out of the process.
+
+    Each setting is a flag, or SCHEDBUS_<FLAG> in the environment. Exit status: 0 done, 1 failed
+    or not ready, 2 bad usage or input.
+    """
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    try:
+        app(prog_name="schedbus")
+    except SchedbusError as error:
+        print(f"schedbus: {plain(describe(error))}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, InputError) else 1)
+    finally:
+        try:
+            sys.stdout.flush()
+        except BrokenPipeError:  # `| head` has seen enough.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

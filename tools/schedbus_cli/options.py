@@ -1,0 +1,106 @@
+"""Gives commands the flags that `Settings` declares, and the few options that they share."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from dataclasses import fields
+from typing import Annotated, Any, Literal
+
+import typer
+
+from schedbus.runtime import values
+from schedbus.runtime.settings import SPECS, Settings, flag
+
+Output = Annotated[Literal["table", "json"], typer.Option("-o", "--output", help="How to print.")]
+Selector = Annotated[
+    str, typer.Option("-l", "--selector", metavar="LABELS", help="As for `kubectl get -l`.")
+]
+AllowStale = Annotated[
+    bool, typer.Option("--allow-stale", help="Answer even if the cache is syncing or stale.")
+]
+
+Command = Callable[..., Any]
+
+
+def new_app(**options: Any) -> typer.Typer:
+    return typer.Typer(
+        add_completion=False,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+        **options,
+    )
+
+
+def with_settings(*groups: str) -> Callable[[Command], Command]:
+    """Accept every setting, and show those of `groups` in the help.
+
+    The command gets them as `settings`, if it has that parameter. It may be async.
+    """
+
+    def decorate(command: Command) -> Command:
+        own = inspect.signature(command).parameters
+
+        @functools.wraps(command)
+        def run(_invocation: typer.Context, **arguments: Any) -> Any:
+            # Shared with the parent command, so that a flag can stand before or after a name.
+            flags = _invocation.meta.setdefault("flags", {})
+            for name in SPECS:
+                if (given := arguments.pop(f"_{name}")) is not None:
+                    flags[name] = ",".join(given) if isinstance(given, list) else str(given)
+            if "flags" in own:
+                arguments["flags"] = flags
+            if "settings" in own:
+                arguments["settings"] = Settings.load(flags)
+            if "context" in own:
+                arguments["context"] = _invocation
+            if not inspect.iscoroutinefunction(command):
+                return command(**arguments)
+            import asyncio
+
+            return asyncio.run(command(**arguments))
+
+        kept = [each for name, each in own.items() if name not in ("settings", "flags", "context")]
+        parameters = [
+            inspect.Parameter("_invocation", _KEYWORD, annotation=typer.Context),
+            *(each.replace(kind=_KEYWORD) for each in kept),
+            *(_parameter(each.name, each.default, groups) for each in fields(Settings)),
+        ]
+        run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        run.__annotations__ = {each.name: each.annotation for each in parameters}
+        return run
+
+    return decorate
+
+
+_KEYWORD = inspect.Parameter.KEYWORD_ONLY
+
+
+def _parameter(name: str, default: object, groups: tuple[str, ...]) -> inspect.Parameter:
+    spec, declared = SPECS[name], flag(name)
+    shape: Any = list[str] if spec.read is values.words else str
+    if spec.read is values.boolean:
+        shape, declared = bool, f"{declared}/--no-{declared[2:]}"
+    option = typer.Option(
+        None,
+        declared,
+        metavar=spec.metavar or None,
+        help=f"{spec.help} {_shown(name, default)}".strip(),
+        hidden=spec.group not in groups,
+        show_default=False,
+    )
+    return inspect.Parameter(f"_{name}", _KEYWORD, default=option, annotation=shape | None)
+
+
+def _shown(name: str, default: object) -> str:
+    if name.endswith("_url"):
+        default = "the running demo or up, else loopback"
+    elif name == "kinds":
+        default = "all"
+    elif isinstance(default, tuple):
+        default = ",".join(default)
+    elif isinstance(default, bool):
+        default = "on" if default else ""
+    elif isinstance(default, float):
+        default = f"{default:g}{'s' if SPECS[name].metavar == 'DURATION' else ''}"
+    return f"[default: {default}]" if default else ""

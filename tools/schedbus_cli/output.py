@@ -1,0 +1,61 @@
+"""Tables and JSON. Names, labels and errors are shown as text, whatever they hold."""
+
+import sys
+from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime
+
+import msgspec
+
+from schedbus.model.quantity import format_amount, is_bytes
+
+_BYTE_UNITS = (("Pi", 2**50), ("Ti", 2**40), ("Gi", 2**30), ("Mi", 2**20), ("Ki", 2**10))
+
+
+def plain(text: object) -> str:
+    """With control characters spelled out, so that none can reach a terminal."""
+    text = str(text)
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    """Columns as kubectl prints them, so that `grep` and `awk` work."""
+    cells = [list(header), *([plain(cell) for cell in row] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
+
+
+def print_json(value: object) -> None:
+    sys.stdout.flush()
+    sys.stdout.buffer.write(msgspec.json.format(msgspec.json.encode(value), indent=2) + b"\n")
+
+
+def warn_if_stale(stale: bool, as_of: datetime | None) -> None:
+    if stale:
+        since = f"was last confirmed {ago(as_of)}" if as_of else "has not finished syncing"
+        print(f"STALE: the cache {since}, so this may be wrong.", file=sys.stderr)
+
+
+def amount(resource: str, value: int) -> str:
+    """Short, and so rounded. JSON has the exact figure."""
+    if resource == "cpu" and value >= 1000:
+        return f"{value / 1000:.2f}".rstrip("0").rstrip(".")
+    if is_bytes(resource):
+        for unit, size in _BYTE_UNITS:
+            if value >= size:
+                return f"{value / size:.1f}".removesuffix(".0") + unit
+    return format_amount(resource, value) if resource == "cpu" else str(value)
+
+
+def span(seconds: float) -> str:
+    for unit, size in (("d", 86400), ("h", 3600), ("m", 60)):
+        if seconds >= 2 * size:
+            return f"{seconds // size:.0f}{unit}"
+    return f"{seconds:.0f}s" if seconds >= 1 or seconds <= 0 else f"{seconds * 1000:.0f}ms"
+
+
+def ago(time: datetime | None) -> str:
+    if time is None:
+        return "never"
+    return f"{span(max(round((datetime.now(UTC) - time).total_seconds()), 0))} ago"
