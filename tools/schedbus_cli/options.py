@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
+from schedbus.model.errors import InputError
 from schedbus.runtime import values
 from schedbus.runtime.settings import SPECS, Settings, flag
 
@@ -30,6 +31,13 @@ def new_app(**options: Any) -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
         **options,
     )
+
+
+def duration_option(name: str, text: str) -> float:
+    try:
+        return values.duration(text)
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from None
 
 
 def with_settings(*groups: str) -> Callable[[Command], Command]:

@@ -16,6 +16,7 @@ import msgspec
 
 from schedbus.kinds import NODE, NRT, POD, RESOURCEQUOTA
 from schedbus.model.events import Message
+from schedbus.model.node import Totals
 from schedbus.model.quantity import Amounts
 from schedbus.model.status import KindState
 from schedbus.store.connection import Store
@@ -127,3 +128,4 @@ end
 """
 
 decode_checkpoint = msgspec.json.Decoder(Checkpoint).decode
+decode_totals = msgspec.json.Decoder(Totals).decode

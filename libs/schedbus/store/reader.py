@@ -1,7 +1,7 @@
 """Reading the cache. A read fails unless the cache can vouch for what it would return."""
 
 import builtins
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
 from functools import cache
 from typing import Any, TypeVar
 
@@ -10,6 +10,7 @@ import msgspec
 from schedbus.kinds import POD, Kind
 from schedbus.model.errors import NotReadyError
 from schedbus.model.meta import Object
+from schedbus.model.node import Totals
 from schedbus.model.pod import Pod
 from schedbus.store.connection import Script, Store
 from schedbus.store.layout import (
@@ -18,6 +19,7 @@ from schedbus.store.layout import (
     Checkpoint,
     Held,
     decode_checkpoint,
+    decode_totals,
     kind_keys,
     on_node,
     owned_by,
@@ -29,6 +31,8 @@ T = TypeVar("T", bound=Object)
 _CHECKPOINT = Script(KIND_KEYS, "return {checkpoint(), 0}")
 _GET = Script(KIND_KEYS, "return {checkpoint(), redis.call('HGET', objects, args.key)}")
 _KEYS = Script(KIND_KEYS, "return {checkpoint(), redis.call('HKEYS', objects)}")
+_TOTALS = Script(KIND_KEYS, "return {checkpoint(), redis.call('HGET', totals, args.node)}")
+_ALL_TOTALS = Script(KIND_KEYS, "return {checkpoint(), redis.call('HGETALL', totals)}")
 _FIND = Script(
     KIND_KEYS,
     IN_CHUNKS,
@@ -100,16 +104,30 @@ class Cache:
 
     async def list(self, kind: Kind[T]) -> builtins.list[T]:
         """Every object, in key order. Each is at least as new as the call."""
+        found = {obj.key: obj async for obj in self.scan(kind)}
+        return [found[key] for key in sorted(found)]
+
+    async def scan(self, kind: Kind[T]) -> AsyncIterator[T]:
+        """As `list`, a piece at a time and in no order. An object may come twice."""
         before = await self.checkpoint(kind)
         if not self.usable(kind, before):
-            return []
-        decode, found = object_decoder(kind), {}
+            return
+        decode = object_decoder(kind)
         async for records in self._store.scan(self._store.key(kind.name, "objects")):
-            found.update({key: decode(record) for key, record in records.items()})
+            for record in records.values():
+                yield decode(record)
         after = await self.checkpoint(kind)
         if before and not (after and after.epoch == before.epoch):
             raise NotReadyError(f"{kind.name} is syncing")
-        return [found[key] for key in sorted(found)]
+
+    async def totals(self) -> dict[str, Totals]:
+        """By node name, whether or not there is such a node."""
+        stored = await self._read(_ALL_TOTALS, POD) or []
+        pairs = zip(stored[::2], stored[1::2], strict=True)
+        return {name.decode(): decode_totals(totals) for name, totals in pairs}
+
+    async def totals_of(self, node: str) -> Totals:
+        return decode_totals(await self._read(_TOTALS, POD, node=node) or b"{}")
 
     async def pods_on(self, node: str) -> builtins.list[Pod]:
         """The pods bound to a node, finished ones included."""

@@ -16,13 +16,13 @@ from schedbus.store.layout import (
     Checkpoint,
     Record,
     decode_checkpoint,
+    decode_totals,
     kind_keys,
 )
 
 RawRecord = Record[msgspec.Raw]
 
 _decode_record = msgspec.json.Decoder(RawRecord).decode
-_decode_totals = msgspec.json.Decoder(Totals).decode
 _encode = msgspec.json.Encoder().encode
 
 _READ = Script(
@@ -99,7 +99,7 @@ class KindWriter:
             raise self._overtaken()
         return (
             {key: _decode_record(raw) for key, raw in zip(keys, records, strict=True) if raw},
-            {node: _decode_totals(raw or b"{}") for node, raw in zip(nodes, totals, strict=True)},
+            {node: decode_totals(raw or b"{}") for node, raw in zip(nodes, totals, strict=True)},
         )
 
     async def write(self, follows: Checkpoint | None, new: Checkpoint, update: Update) -> None:

@@ -53,7 +53,7 @@ class Published(Generic[T]):
         """Take in an event that is in the stream already."""
         self._forget(event.key)
         if not event.gone:
-            self._remember(event, _content(event.object, event.stub))
+            self._remember(event, content_of(event.object, event.stub))
 
     def read(self, raw: msgspec.Raw) -> Sighting[T]:
         """An object that does not fit its struct becomes a stub, and holds up no other."""
@@ -79,7 +79,7 @@ class Published(Generic[T]):
         known = self._live.get(obj.key)
         if self._kind.views and not views and not stub:
             return self._end("filtered", obj, now) if known else None
-        content = _content(obj, stub)
+        content = content_of(obj, stub)
         if known and known.content == content and known.views == views:
             return None
         event = self._event("updated" if known else "added", obj, views, now)
@@ -148,7 +148,7 @@ class Published(Generic[T]):
             self.stubs.pop(key, None)
 
 
-def _content(obj: Object, stub: str) -> int:
+def content_of(obj: Object, stub: str = "") -> int:
     """A digest of all but the version. A stub hides its changes, so there each version counts."""
     meta = obj.metadata
     version = meta.resource_version

@@ -9,12 +9,11 @@ import typer
 
 from schedbus.client import Client
 from schedbus.control.status import gather_status
-from schedbus.model.errors import InputError, SchedbusError
+from schedbus.model.errors import SchedbusError
 from schedbus.model.status import Status
-from schedbus.runtime import values
 from schedbus.runtime.settings import Settings
 from schedbus.store.connection import Store
-from schedbus_cli.options import Output, new_app, with_settings
+from schedbus_cli.options import Output, duration_option, new_app, with_settings
 from schedbus_cli.output import ago, plain, print_json, table
 from schedbus_cli.queues import queue_table
 
@@ -32,10 +31,7 @@ async def status(
 
     Exits with 0 once pods and nodes are synced, and nothing is syncing or stale.
     """
-    try:
-        deadline = time.monotonic() + values.duration(wait)
-    except InputError as error:
-        raise InputError(f"--wait: {error}") from None
+    deadline = time.monotonic() + duration_option("--wait", wait)
     pause = 0.05
     async with Client(settings) as client, Store(settings) as store:
         while True:

@@ -1,0 +1,70 @@
+"""`schedbus tail`."""
+
+import asyncio
+import sys
+from typing import Annotated
+
+import typer
+
+from schedbus.bus.connection import Bus
+from schedbus.runtime.settings import Settings
+from schedbus.runtime.tasks import run_all
+from schedbus.scheduling.labels import parse_selector
+from schedbus_cli.live import Sieve, decode, line
+from schedbus_cli.options import Output, Selector, new_app, with_settings
+from schedbus_cli.output import plain
+
+app = new_app()
+
+
+@app.command()
+@with_settings("bus")
+async def tail(
+    settings: Settings,
+    kind: Annotated[
+        str, typer.Argument(help="A kind, `capacity` or `reconcile`.", show_default=False)
+    ] = "",
+    node: Annotated[str, typer.Option(metavar="NAME", help="Only this node and its pods.")] = "",
+    types: Annotated[
+        list[str] | None,
+        typer.Option("--type", metavar="TYPE", help="Such as deleted, or error. Repeatable."),
+    ] = None,
+    view: Annotated[str, typer.Option(metavar="NAME", help="Pods in or leaving this view.")] = "",
+    namespace: Annotated[
+        str, typer.Option("-n", "--namespace", metavar="NAME", help="Only this namespace.")
+    ] = "",
+    selector: Selector = "",
+    count: Annotated[int, typer.Option(min=0, metavar="N", help="Stop after this many.")] = 0,
+    output: Output = "table",
+) -> None:
+    """Follow the live subjects, a line for each message. With -o json, the messages as they are.
+
+    What is published while we are not connected is not shown later.
+    """
+    chosen = frozenset(each for text in types or () for each in text.split(","))
+    sieve = Sieve(kind, node, chosen, view, namespace, parse_selector(selector))
+    done, shown = asyncio.Event(), 0
+
+    def show(subject: str, data: bytes) -> None:
+        nonlocal shown
+        message = decode(subject, data)
+        if message is None or done.is_set() or not sieve.passes(message):
+            return
+        try:
+            print(data.decode(errors="replace") if output == "json" else line(message), flush=True)
+        except BrokenPipeError:
+            done.set()
+        if (shown := shown + 1) == count:
+            done.set()
+
+    def note(problem: str | None) -> None:
+        print(
+            plain(f"Not connected: {problem}" if problem else "Connected again."), file=sys.stderr
+        )
+
+    async with Bus(settings) as bus:
+        subject = bus.subjects.live(sieve.subject)
+        async with bus.subscription(subject, show):
+            await bus.flush()
+            print(f"Following {subject}", file=sys.stderr, flush=True)
+            await run_all(bus.keep_connected(note), done.wait())

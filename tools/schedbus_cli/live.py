@@ -1,0 +1,144 @@
+"""Messages from the live subjects: reading, choosing and showing them. No I/O."""
+
+from dataclasses import dataclass
+from typing import get_args
+
+import msgspec
+
+from schedbus.bus.subjects import token
+from schedbus.kinds import NODE, NODEMETRIC, NRT, POD, check_kind_name
+from schedbus.kinds.pods import VIEWS
+from schedbus.model.errors import UNREADABLE, InputError
+from schedbus.model.events import Action, Capacity, Event, EventType, Outcome, Result
+from schedbus.model.koordinator import BATCH_CONTROLLER
+from schedbus.model.meta import LabelSelector, Object, split_key
+from schedbus.model.pod import Pod
+from schedbus.scheduling.labels import selects
+from schedbus_cli.output import amount, plain, span
+
+Live = Event[Object] | Event[Pod] | Capacity | Outcome
+
+_DECODERS = {
+    POD.name: msgspec.json.Decoder(Event[Pod]),
+    "capacity": msgspec.json.Decoder(Capacity),
+    "reconcile": msgspec.json.Decoder(Outcome),
+}
+_ANY_EVENT = msgspec.json.Decoder(Event[Object])
+_NAMED_AFTER_NODES = (NODE.name, NRT.name, NODEMETRIC.name)
+_TYPES = (*get_args(EventType), *get_args(Result))
+
+
+def decode(subject: str, data: bytes) -> Live | None:
+    """None for a query, and for anything else that is not ours."""
+    try:
+        message: Live = _DECODERS.get(subject.split(".")[2], _ANY_EVENT).decode(data)  # type: ignore[attr-defined]
+    except UNREADABLE:
+        return None
+    return message
+
+
+@dataclass(frozen=True)
+class Sieve:
+    """Whatever is empty lets everything through."""
+
+    kind: str
+    node: str
+    types: frozenset[str]
+    view: str
+    namespace: str
+    selector: LabelSelector
+
+    def __post_init__(self) -> None:
+        if self.kind and self.kind not in _DECODERS:
+            check_kind_name(self.kind)
+        if unknown := sorted(self.types.difference(_TYPES)):
+            raise InputError(f"--type: {unknown[0][:40]!r} is not one of {', '.join(_TYPES)}")
+        if self.view and self.view not in VIEWS and self.kind in ("", POD.name):
+            raise InputError(f"--view: {self.view[:40]!r} is not one of {', '.join(VIEWS)}")
+
+    @property
+    def subject(self) -> str:
+        """After the cluster's name. It leaves to the server what the server can filter."""
+        if self.kind == POD.name and self.node:
+            return f"pod.*.{token(self.node)}.>"
+        return f"{self.kind}.>" if self.kind else ">"
+
+    def passes(self, message: Live) -> bool:
+        views: tuple[str, ...] = ()
+        labels = None
+        if isinstance(message, Capacity):
+            node, how, namespace = message.name, "", ""
+        elif isinstance(message, Outcome):
+            node = message.key if message.controller == BATCH_CONTROLLER else ""
+            how, namespace = message.result, split_key(message.key)[0]
+        else:
+            node, how, namespace = _node_of(message), message.type, message.namespace
+            views, labels = message.views + message.left, message.object.metadata.labels
+        return (
+            self.node in ("", node)
+            and self.namespace in ("", namespace)
+            and (not self.types or how in self.types)
+            and (not self.view or self.view in views)
+            and (
+                not self.selector.match_expressions
+                or (labels is not None and selects(self.selector, labels))
+            )
+        )
+
+
+def line(message: Live) -> str:
+    if isinstance(message, Capacity):
+        words = ["capacity", "", message.name, _usage(message)]
+    elif isinstance(message, Outcome):
+        words = [message.controller, message.result, message.key, _ending(message)]
+    else:
+        words = [message.kind, message.type, message.key, _news(message)]
+    what, how, key, details = map(plain, words)
+    return f"{message.time.astimezone():%H:%M:%S}  {what:<13} {how:<8} {key}  {details}".rstrip()
+
+
+def _node_of(event: Event[Object] | Event[Pod]) -> str:
+    if isinstance(event.object, Pod):
+        return event.object.spec.node_name
+    return event.name if event.kind in _NAMED_AFTER_NODES else ""
+
+
+def _news(event: Event[Object] | Event[Pod]) -> str:
+    words = []
+    if isinstance(pod := event.object, Pod):
+        words += [pod.status.phase, pod.spec.node_name and f"on {pod.spec.node_name}"]
+    words += [f"+{view}" for view in event.entered] + [f"-{view}" for view in event.left]
+    words += ["(found by a relist)" * event.missed, event.stub and f"(stub: {event.stub})"]
+    return " ".join(filter(None, words))
+
+
+def _usage(capacity: Capacity) -> str:
+    return "  ".join(
+        f"{name} {amount(name, value)}/{amount(name, capacity.allocatable.get(name, 0))}"
+        for name, value in capacity.requested.items()
+    )
+
+
+def _ending(outcome: Outcome) -> str:
+    words = [_action(action, outcome.dry_run) for action in outcome.actions]
+    if outcome.error:
+        words.append(f"attempt {outcome.attempt}: {outcome.error}")
+    if outcome.delay is not None:
+        words.append(f"again in {span(outcome.delay)}")
+    return "; ".join(words)
+
+
+def _action(action: Action, dry_run: bool) -> str:
+    """A dry run is there to be compared, so it shows its diff."""
+    done = f"{action.verb} {action.kind} {action.key}"
+    if not dry_run:
+        return done
+    changes = [
+        f"{path}: {_value(before)} -> {_value(after)}"
+        for path, (before, after) in action.diff.items()
+    ]
+    return f"would {done} ({', '.join(changes)})" if changes else f"would {done}"
+
+
+def _value(value: object) -> str:
+    return "none" if value is None else msgspec.json.encode(value).decode()
