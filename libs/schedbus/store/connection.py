@@ -54,7 +54,7 @@ class Store:
         except _FAILURES as error:
             raise self._unavailable(error) from error
 
-    async def run(self, script: Script, keys: Sequence[str], **args: object) -> Any:
+    async def run(self, script: Script, keys: Sequence[str], /, **args: object) -> Any:
         """Arguments are text, numbers, booleans and lists or tables of them, but not bytes."""
         rest: tuple[str | bytes | int, ...] = (len(keys), *keys, msgspec.msgpack.encode(args))
         try:
