@@ -1,5 +1,7 @@
 """The one error that the sandbox raises."""
 
+from schedbus.model.errors import SchedbusError
 
-class SandboxError(Exception):
+
+class SandboxError(SchedbusError):
     """A program is missing or a server did not start. The message is one line, for the user."""

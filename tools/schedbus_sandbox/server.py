@@ -43,12 +43,12 @@ class Server(Process, ABC):
         """Start it unless it runs, and return once it answers. A failed start leaves nothing."""
         try:
             self.launch()
-            self._wait_until_ready()
+            self.wait_until_ready()
         except BaseException:
             self.kill()
             raise
 
-    def _wait_until_ready(self) -> None:
+    def wait_until_ready(self) -> None:
         deadline = time.monotonic() + START_SECONDS
         while self.running:
             try:
@@ -61,7 +61,13 @@ class Server(Process, ABC):
                     f"{self.name} did not answer within {START_SECONDS} s: {self.last_words()}"
                 )
             time.sleep(0.05)
-        raise SandboxError(f"{self.name} ended with status {self.returncode}: {self.last_words()}")
+        raise self.ended()
+
+    def ended(self) -> SandboxError:
+        """The error to raise when it should be running, and is not."""
+        if (status := self.returncode or 0) < 0:
+            return SandboxError(f"{self.name} was ended by signal {-status}")
+        return SandboxError(f"{self.name} ended with status {status}: {self.last_words()}")
 
     def _https(
         self,

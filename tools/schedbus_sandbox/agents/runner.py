@@ -2,11 +2,12 @@
 
 import asyncio
 import contextlib
-import logging
 import time
 from collections import defaultdict
 from collections.abc import Awaitable, Callable
 from typing import Self
+
+import structlog
 
 from schedbus.kube import STRATEGIC_PATCH, Api, Json
 from schedbus.model.errors import UnavailableError
@@ -16,7 +17,7 @@ from schedbus_sandbox.agents.mirror import Mirror, key_of
 from schedbus_sandbox.manifests import timestamp
 from schedbus_sandbox.seeding import create, tolerating
 
-_log = logging.getLogger(__name__)
+log = structlog.get_logger()
 
 
 class NodeAgents:
@@ -45,6 +46,8 @@ class NodeAgents:
         self._nrts = Mirror(api, NRTS, self._changed) if nrts else None
         self._reported: dict[str, float] = {}
         self._writes = asyncio.Semaphore(16)
+        self.pause = asyncio.Lock()
+        """While someone holds this, the agents write nothing."""
 
     async def __aenter__(self) -> Self:
         self._task = asyncio.create_task(self.run())
@@ -63,7 +66,8 @@ class NodeAgents:
             await self._pods.listed.wait()
             while True:
                 self._changed.clear()
-                await self._pass()
+                async with self.pause:
+                    await self._pass()
                 await asyncio.sleep(0.05)  # Gathers a burst, our own writes included, in one pass.
                 with contextlib.suppress(TimeoutError):
                     async with asyncio.timeout(min(self._period, 1)):
@@ -89,7 +93,7 @@ class NodeAgents:
                 with tolerating(404, 409):
                     await write(*arguments)
         except UnavailableError as error:
-            _log.warning("node agents: %s", error)
+            log.warning("a node agent's write failed", error=str(error))
 
     async def _advance(self, pod: Json) -> None:
         metadata = pod["metadata"]
