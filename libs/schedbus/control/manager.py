@@ -36,6 +36,7 @@ async def manage(controllers: Sequence[Controller], settings: Settings, health: 
     ):
         filters = {"schedulerName": settings.filters.scheduler_name}
         roster = Roster(bus, health, "reconciler", filters)
+        health.ready[f"{bus.cluster}: Redis"] = lambda: store.reachable
         limit = (settings.kube_api_qps, settings.kube_api_burst)
         throttle = Throttle(store, *limit, dry_run=settings.dry_run)
         shared = _Shared(settings, bus, store, api, throttle)

@@ -42,6 +42,7 @@ class Workers:
     _ready_until: float = 0.0
 
     async def run(self, pulse: Pulse) -> None:
+        metrics.start_at_zero(self.controller.name)
         try:
             await run_all(self._dispatch(pulse), self._listen(), self._keep_leases())
         finally:

@@ -71,7 +71,8 @@ class Pulse:
 class Health:
     """The tasks of one process."""
 
-    def __init__(self) -> None:
+    def __init__(self, stuck_after: float = STUCK_SECONDS) -> None:
+        self._stuck_after = stuck_after
         self.replica = f"{socket.gethostname()}-{os.getpid()}-{secrets.token_hex(2)}"
         self.ready: dict[str, Callable[[], bool]] = {}
         """By name, what must hold for this process to be of use."""
@@ -102,6 +103,15 @@ class Health:
             if pulse.problem and cluster in (None, owner)
         }
 
+    def failing(self) -> dict[tuple[str, ...], bool]:
+        return {key: bool(pulse.problem) for key, pulse in self._pulses.items()}
+
+    def awaited(self) -> list[str]:
+        """What keeps this process from being ready. Holding no duty never does."""
+        if not self.ready:
+            return ["the service to start"]
+        return [name for name, holds in self.ready.items() if not holds()]
+
     def stuck(self) -> list[str]:
-        limit = time.monotonic() - STUCK_SECONDS
+        limit = time.monotonic() - self._stuck_after
         return [": ".join(key) for key, pulse in self._pulses.items() if pulse.beat_at < limit]

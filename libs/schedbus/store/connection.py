@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import Any, Self
 
 import msgspec
-from redis.exceptions import NoScriptError, RedisClusterException, RedisError
+from redis.exceptions import NoScriptError, RedisClusterException, RedisError, ResponseError
 
 from schedbus.kinds import check_name
 from schedbus.model.errors import InputError, UnavailableError, describe
@@ -35,6 +35,8 @@ class Store:
         self._prefix = f"schedbus:v1:{{{check_name('--cluster-name', settings.cluster_name)}}}:"
         self._redis, self.address = dial(settings.redis_url)
         self._connections = asyncio.Semaphore(_CONNECTIONS)
+        self.reachable = False
+        """Whether Redis answered the latest command, if only to refuse it."""
 
     async def __aenter__(self) -> Self:
         return self
@@ -50,9 +52,12 @@ class Store:
     async def command(self, *words: str | bytes | int) -> Any:
         try:
             async with asyncio.timeout(CALL_SECONDS), self._connections:
-                return await self._redis.execute_command(*words)
+                reply = await self._redis.execute_command(*words)
         except _FAILURES as error:
+            self.reachable = isinstance(error, ResponseError)
             raise self._unavailable(error) from error
+        self.reachable = True
+        return reply
 
     async def run(self, script: Script, keys: Sequence[str], /, **args: object) -> Any:
         """Arguments are text, numbers, booleans and lists or tables of them, but not bytes."""
