@@ -4,6 +4,7 @@ A struct is an allow-list: decoding skips each field that it does not name, so w
 declared in this package cannot reach the bus. Treat decoded objects as read-only.
 """
 
+import re
 from datetime import datetime
 
 import msgspec
@@ -71,6 +72,11 @@ class Condition(Fields):
     status: str = ""
     reason: str = ""
     last_transition_time: datetime | None = None
+
+
+def is_object_name(name: str) -> bool:
+    """Whether a pod, a workload or a namespace could have this name."""
+    return re.fullmatch(r"[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?", name) is not None
 
 
 def object_key(namespace: str, name: str) -> str:

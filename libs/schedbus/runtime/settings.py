@@ -105,6 +105,21 @@ class Settings:
         "How long a stream remembers a delete.",
         values.within(values.duration, (1, _YEAR)),
     )
+    grpc: tuple[str, int] | None = _setting(
+        None, "karmada", "ADDRESS", "Serve Karmada's Estimator here.", values.address
+    )
+    grpc_auth_cert_file: str | None = _setting(
+        None, "karmada", "FILE", "Serve it over TLS, with this certificate.", values.existing_file
+    )
+    grpc_auth_key_file: str | None = _setting(
+        None, "karmada", "FILE", "The key of that certificate.", values.existing_file
+    )
+    grpc_client_ca_file: str | None = _setting(
+        None, "karmada", "FILE", "Require client certificates from this CA.", values.existing_file
+    )
+    insecure_skip_grpc_client_verify: bool = _setting(
+        False, "karmada", "", "Require none, although a CA is given.", values.boolean
+    )
     controllers: tuple[str, ...] = _setting(
         ("podgroup", "batchresource"),
         "reconciler",

@@ -20,10 +20,12 @@ from schedbus.runtime.settings import Settings
 from schedbus.runtime.tasks import run_all
 from schedbus.store.connection import Store
 from schedbus.store.memory import Memory
+from schedbus_cache import karmada
 from schedbus_cache.applier import Applier
 from schedbus_cache.capacity import announce_capacity
 from schedbus_cache.endpoints import Answer, endpoint
 from schedbus_cache.estimates import Estimator
+from schedbus_cache.gauges import FingerprintGauge, KindGauges
 from schedbus_cache.nodes import list_nodes
 from schedbus_cache.snapshot import Snapshot
 from schedbus_cache.topology import list_topology
@@ -40,7 +42,7 @@ async def run(settings: Settings, health: Health) -> None:
             )
             for each in settings.each_cluster()
         ]
-        await run_all(*(cache.run() for cache in caches))
+        await run_all(*karmada.serving(settings, caches), *(cache.run() for cache in caches))
 
 
 class ClusterCache:
@@ -57,12 +59,15 @@ class ClusterCache:
         self.estimator = Estimator(self.snapshot, bus.cluster)
 
     async def run(self) -> None:
+        cluster = self._bus.cluster
+        self._health.ready[f"{cluster}: Redis"] = lambda: self.store.reachable
+        tasks: dict[str, Duty] = {"snapshot": self.snapshot.keep_current}
+        if self.settings.http:
+            tasks["gauges"] = KindGauges(self._bus, self.store, self.settings, self._cached).run
         async with answering(self._bus, self._endpoints()):
             await run_all(
                 self._roster.run(self._duties),
-                self._health.keep_running(
-                    self._bus.cluster, "snapshot", self.snapshot.keep_current
-                ),
+                *(self._health.keep_running(cluster, *each) for each in tasks.items()),
             )
 
     def _duties(self) -> dict[str, Duty]:
@@ -71,10 +76,15 @@ class ClusterCache:
         duties: dict[str, Duty] = {
             name: partial(self._apply, name) for name in (*self._kinds, *custom)
         }
+        if self.settings.http:
+            duties["fingerprints"] = FingerprintGauge(self.snapshot, self.store, self.settings).run
         return duties | {"capacity": partial(announce_capacity, self.snapshot, self._bus)}
 
     async def _apply(self, kind: str, pulse: Pulse) -> None:
         await Applier(Stream(self._bus, kind), self.store, self.settings.stale_after).run(pulse)
+
+    def _cached(self) -> list[str]:
+        return watched_kinds(self._roster.replicas) or self._kinds
 
     def _is_left_out(self, kind: str) -> bool:
         return kind not in self._kinds or is_unwatched(kind, self._roster.replicas)

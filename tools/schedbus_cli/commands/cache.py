@@ -9,10 +9,11 @@ app = new_app()
 
 
 @app.command()
-@with_settings("bus", "store", "service")
+@with_settings("bus", "store", "service", "karmada", "kube")
 def cache(settings: Settings) -> None:
     """Keep the cluster's state in Redis, and answer queries.
 
     Replicas share out the kinds, and all answer. --cluster-name may list several clusters.
+    Only --grpc has a use for a kubeconfig.
     """
     serve("cache", run, settings)
