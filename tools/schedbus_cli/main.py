@@ -16,6 +16,8 @@ from schedbus_cli.output import plain
 COMMANDS = {
     "status": "Show replicas, queues, and how current each kind is.",
     "nodes": "Show what each node has, and what its pods request.",
+    "estimate": "Count how many more pods fit, and say why no more do.",
+    "topology": "Show each node's NUMA zones, and whether they are current.",
     "tail": "Follow events and outcomes as they happen.",
     "queue": "Inspect work queues, and retry failing keys.",
     "verify": "Compare the cache with the API server.",

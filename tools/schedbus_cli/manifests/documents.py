@@ -80,7 +80,7 @@ def _read_yaml(text: str) -> list[Any]:
     hint = _HELM_HINT if re.search(r"\{\{-?\s*(\.Values|\.Release|include )", text) else ""
     try:
         for event in yaml.parse(text, _Parser):
-            line = event.start_mark.line
+            line = event.start_mark.line if event.start_mark else line
             builder.feed(event)
     except InputError as error:
         raise InputError(f"line {line + 1}: {error}{hint}") from None

@@ -1,0 +1,170 @@
+"""`schedbus estimate`."""
+
+import asyncio
+from collections.abc import Sequence
+from typing import Annotated, Any
+
+import typer
+from msgspec.structs import replace
+
+from schedbus.bus.clusters import find_clusters
+from schedbus.client import Client
+from schedbus.model.errors import InputError, SchedbusError, UnavailableError, describe
+from schedbus.model.estimates import MAX_PAGE, Estimate, EstimateQuery
+from schedbus.model.meta import is_object_name
+from schedbus.runtime.settings import Settings
+from schedbus.scheduling.labels import parse_selector
+from schedbus_cli.explain import explain, explain_fleet
+from schedbus_cli.manifests import Subject, read_manifests, read_requests, tolerating
+from schedbus_cli.options import AllowStale, Output, Selector, new_app, with_settings
+from schedbus_cli.output import print_json, warn_if_stale
+from schedbus_cli.sources import fetch_objects, read_files
+
+app = new_app()
+
+_NODES_IN_A_TABLE = 20
+
+
+def _option(*names: str, metavar: str, about: str) -> Any:
+    return typer.Option(*names, metavar=metavar, help=about, show_default=False)
+
+
+Many = list[str] | None
+
+
+@app.command()
+@with_settings("bus", "kube")
+async def estimate(
+    settings: Settings,
+    files: Annotated[
+        Many, _option("-f", "--filename", metavar="FILE", about="A manifest, a folder, or -.")
+    ] = None,
+    like: Annotated[
+        Many, _option(metavar="KIND/NAME", about="A pod or workload of the cluster.")
+    ] = None,
+    request: Annotated[
+        Many, _option(metavar="AMOUNTS", about="A plain pod, such as cpu=2,nvidia.com/gpu=8.")
+    ] = None,
+    tolerate: Annotated[
+        Many, _option(metavar="TAINT", about="Also tolerate KEY[=VALUE][:EFFECT], or * for all.")
+    ] = None,
+    names: Annotated[
+        Many, _option("--name", metavar="NAME", about="Of several workloads: [KIND/]NAME[:ROLE].")
+    ] = None,
+    together: Annotated[
+        bool, typer.Option("--together", help="Count whole sets of the workloads.")
+    ] = False,
+    namespace: Annotated[
+        str, _option("-n", "--namespace", metavar="NAME", about="Else the manifest's, or default.")
+    ] = "",
+    selector: Selector = "",
+    all_clusters: Annotated[
+        bool, typer.Option("--all-clusters", help="Ask every cluster on the bus.")
+    ] = False,
+    allow_stale: AllowStale = False,
+    output: Output = "table",
+) -> None:
+    """Count how many more pods fit, and say why no more do.
+
+    \b
+      schedbus estimate -f deployment.yaml
+      schedbus estimate --like pod/stuck -n ml
+      schedbus estimate --request cpu=2,nvidia.com/gpu=8 --tolerate nvidia.com/gpu
+      helm template ./chart | schedbus estimate -f - --together
+    """
+    if bool(files or like) == bool(request):
+        raise InputError("describe the pod with -f FILE or --like KIND/NAME, or else --request")
+    if namespace and not is_object_name(namespace):
+        raise InputError(f"-n: {namespace[:80]!r} is not the name of a namespace")
+    parse_selector(selector)
+    if request:
+        if names:
+            raise InputError("--name chooses among the workloads of -f or --like")
+        subject = read_requests(request, namespace)
+    else:
+        manifests = read_files(files or ())
+        manifests |= await fetch_objects(settings, like, namespace or "default") if like else {}
+        subject = read_manifests(
+            manifests, names=names or (), together=together, namespace=namespace
+        )
+    subject = tolerating(subject, tolerate or ())
+    query = EstimateQuery(
+        components=subject.components,
+        together=together or len(subject.components) > 1,
+        selector=selector,
+        ignored=subject.ignored,
+        limit=MAX_PAGE if output == "json" else _NODES_IN_A_TABLE,
+        allow_stale=allow_stale,
+    )
+    report = _report_fleet if all_clusters else _report
+    await report(settings, subject, query, as_json=output == "json")
+
+
+async def _report(
+    settings: Settings, subject: Subject, query: EstimateQuery, *, as_json: bool
+) -> None:
+    answer = await _ask(settings, settings.cluster_name, query, every_node=as_json)
+    if as_json:
+        print_json(answer)
+    else:
+        warn_if_stale(answer.stale, answer.as_of)
+        print(explain(subject, answer, together=query.together))
+
+
+async def _report_fleet(
+    settings: Settings, subject: Subject, query: EstimateQuery, *, as_json: bool
+) -> None:
+    async with Client(settings) as client:
+        clusters = await find_clusters(client.bus)
+    answers, failures = await _ask_each(settings, clusters, query, every_node=as_json)
+    unanswered = {name: describe(error) for name, error in failures.items()}
+    if not answers:
+        if failures and all(isinstance(each, InputError) for each in failures.values()):
+            raise failures[clusters[0]]
+        causes = "; ".join(f"{name}: {why}" for name, why in unanswered.items())
+        raise UnavailableError(f"no cluster answered: {causes or 'the bus has none'}")
+    if not as_json:
+        print(explain_fleet(subject, answers, unanswered, together=query.together))
+        return
+    items = list(answers.values())
+    times = [each.as_of for each in items if each.as_of]
+    print_json(
+        {
+            "replicas": sum(each.replicas for each in items),
+            "exact": not unanswered and all(each.exact for each in items),
+            "items": items,
+            "unanswered": unanswered,
+            "asOf": min(times) if len(times) == len(items) else None,
+            "stale": any(each.stale for each in items),
+        }
+    )
+
+
+async def _ask_each(
+    settings: Settings, clusters: Sequence[str], query: EstimateQuery, *, every_node: bool
+) -> tuple[dict[str, Estimate], dict[str, SchedbusError]]:
+    asking = (_ask(settings, name, query, every_node=every_node) for name in clusters)
+    answers, failures = {}, {}
+    outcomes = await asyncio.gather(*asking, return_exceptions=True)
+    for name, outcome in zip(clusters, outcomes, strict=True):
+        if isinstance(outcome, Estimate):
+            answers[name] = outcome
+        elif isinstance(outcome, SchedbusError):
+            failures[name] = outcome
+        else:
+            raise outcome
+    return answers, failures
+
+
+async def _ask(
+    settings: Settings, cluster: str, query: EstimateQuery, *, every_node: bool
+) -> Estimate:
+    """The counts are those of the first page. Later pages only add nodes to the list."""
+    async with Client(settings, cluster_name=cluster) as client:
+        answer = await client.estimate(query)
+        while every_node and answer.next is not None:
+            page = await client.estimate(replace(query, after=answer.next))
+            answer.nodes |= page.nodes
+            answer.node_limits |= page.node_limits
+            answer.next, answer.stale = page.next, answer.stale or page.stale
+    return answer

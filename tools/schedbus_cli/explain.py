@@ -1,0 +1,139 @@
+"""An estimate in words. No I/O."""
+
+from collections.abc import Iterator, Mapping
+
+from schedbus.model.estimates import Estimate
+from schedbus.model.quantity import NANO, Amounts, format_amount, format_nanos, is_bytes
+from schedbus_cli.manifests import Subject
+from schedbus_cli.output import amount, plain, table
+
+
+def explain(subject: Subject, answer: Estimate, *, together: bool = False) -> str:
+    """The count first, then its reasons."""
+    opening = [
+        verdict(answer.replicas, answer.wanted, together=together, exact=answer.exact),
+        *_subject_lines(subject, answer.request, together),
+        *_quota_lines(answer),
+    ]
+    paragraphs = [
+        "\n".join(map(plain, opening)),
+        _nodes(answer),
+        _tally("WHY THEY TAKE NONE", answer.excluded),
+        "" if answer.limited_by or answer.excluded else "No node was found to try.",
+        _remarks(answer.inexact, answer.ignored),
+    ]
+    return "\n\n".join(filter(None, paragraphs))
+
+
+def explain_fleet(
+    subject: Subject,
+    answers: Mapping[str, Estimate],
+    unanswered: Mapping[str, str],
+    *,
+    together: bool = False,
+) -> str:
+    """One line for each cluster. At least one has answered."""
+    every = list(answers.values())
+    total = verdict(
+        sum(each.replicas for each in every),
+        every[0].wanted,
+        together=together,
+        exact=all(each.exact for each in every),
+    )
+    reach = f"{len(answers)} of {_some(len(answers) + len(unanswered), 'cluster')} answered."
+    opening = [f"{total} {reach}", *_subject_lines(subject, every[0].request, together)]
+    rows = [
+        (name, each.replicas, _certainty(each), _main_limit(each)) for name, each in answers.items()
+    ]
+    paragraphs = [
+        "\n".join(map(plain, opening)),
+        table(("CLUSTER", "SETS" if together else "PODS", "EXACT", "MAIN LIMIT"), rows),
+        table(("DID NOT ANSWER", "WHY"), unanswered.items()) if unanswered else "",
+        _remarks(
+            sorted({text for each in every for text in each.inexact}),
+            sorted({text for each in every for text in each.ignored}),
+        ),
+    ]
+    return "\n\n".join(filter(None, paragraphs))
+
+
+def verdict(count: int, wanted: int | None, *, together: bool, exact: bool) -> str:
+    fit = "fits" if count == 1 else "fit"
+    if wanted and count < wanted:
+        text = f"{count} of the {wanted} wanted {fit}"
+    else:
+        text = f"{_some(count, 'whole set' if together else 'more pod')} {fit}"
+        text += f": enough for the {wanted} wanted" if wanted else ""
+    return text + ("." if exact else " (not exact).")
+
+
+def _subject_lines(subject: Subject, request: Amounts, together: bool) -> Iterator[str]:
+    asks = ", ".join(f"{name} {_amount(name, value)}" for name, value in sorted(request.items()))
+    parts = subject.components
+    homes = ", ".join(dict.fromkeys(each.namespace for each in parts))
+    if together:
+        sizes = (f"{1 if each.replicas is None else each.replicas} x {each.name}" for each in parts)
+        yield f"A set is {' + '.join(sizes)}, in namespace {homes}."
+        yield f"Each set requests {asks or 'nothing'}."
+    else:
+        name = f" of {parts[0].name}" if parts[0].name else ""
+        yield f"Each pod{name}, in namespace {homes}, requests {asks or 'nothing'}."
+    if subject.stored:
+        yield "Pods that are already on a node keep their room: the count comes on top of them."
+
+
+def _quota_lines(answer: Estimate) -> Iterator[str]:
+    if (quota := answer.quota) is None:
+        return
+    line = f"{quota.resource}: {quota.reason}"
+    if quota.replicas < answer.fit_on_nodes:
+        room = f"The nodes have room for {answer.fit_on_nodes}"
+        yield f"{room}, but the quota {quota.name} admits {quota.replicas} ({line})."
+    else:
+        yield f"The quota {quota.name} admits {quota.replicas} ({line})."
+
+
+def _nodes(answer: Estimate) -> str:
+    if not answer.nodes:
+        return ""
+    rows = [(name, count, answer.node_limits.get(name, "")) for name, count in answer.nodes.items()]
+    listed = table(("NODE", "PODS", "LIMITED BY"), rows)
+    if (more := sum(answer.limited_by.values()) - len(rows)) <= 0:
+        return listed
+    summary = _tally("LIMITED BY", answer.limited_by)
+    return f"{listed}\n... and {_some(more, 'more node')}; -o json lists them all.\n\n{summary}"
+
+
+def _tally(title: str, counts: Mapping[str, int]) -> str:
+    rows = [(count, reason) for reason, count in counts.items()]
+    return table(("NODES", title), rows) if rows else ""
+
+
+def _remarks(inexact: list[str], ignored: list[str]) -> str:
+    lines = [f"Not exact: {reason}." for reason in inexact]
+    lines += [f"Ignored, and may change the count: {'; '.join(ignored)}."] if ignored else []
+    return "\n".join(map(plain, lines))
+
+
+def _certainty(answer: Estimate) -> str:
+    return "STALE" if answer.stale else "yes" if answer.exact else "no"
+
+
+def _main_limit(answer: Estimate) -> str:
+    if answer.quota and answer.quota.replicas < answer.fit_on_nodes:
+        return f"quota {answer.quota.name}: {answer.quota.resource}"
+    return next(iter(answer.limited_by or answer.excluded), "no nodes")
+
+
+def _amount(resource: str, value: int) -> str:
+    """As its author wrote it where that is short, such as 1500m or 500M. Else rounded."""
+    exact = format_amount(resource, value)
+    if is_bytes(resource):
+        exact = min(exact, format_nanos(value * NANO), key=len)
+    elif resource != "cpu":
+        return str(value)
+    return exact if len(exact) <= 7 else amount(resource, value)
+
+
+def _some(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"
