@@ -1,10 +1,10 @@
 """The builders make objects that the API server takes, and a wipe removes them all."""
 
 from schedbus.model.resources import NODES, PODS
+from schedbus_sandbox.testing.wipe import wipe
 from tests.support import objects
 from tests.support.objects import create, locate
 from tests.support.waiting import eventually
-from tests.support.wipe import wipe
 
 
 async def test_every_builder_is_accepted_and_wiped(api, plane, controller_manager):

@@ -11,8 +11,8 @@ from schedbus_sandbox.agents import NodeAgents
 from schedbus_sandbox.brokers import NatsServer, RedisServer
 from schedbus_sandbox.control_plane import ControlPlane
 from schedbus_sandbox.crds import read_crds
+from schedbus_sandbox.testing.wipe import wipe
 from tests.support.proxy import Proxy
-from tests.support.wipe import wipe
 
 
 def crds_under_test():

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from schedbus.bus.reader import Entry, read
 from schedbus.bus.streams import Stream, StreamInfo
+from schedbus.model.audit import Audit, Verdict
 from schedbus.model.errors import UNREADABLE, InputError, UnavailableError
 from schedbus.model.events import Marker
 from schedbus.model.tally import Tally
@@ -19,7 +20,6 @@ from schedbus.runtime.health import Pulse
 from schedbus.store.connection import Store
 from schedbus.store.layout import Checkpoint, new_token
 from schedbus.store.writer import KindWriter, RawRecord, Update
-from schedbus_cache.audit import Audit, Verdict
 from schedbus_cache.fold import fold, nodes_of, read_event
 
 log = structlog.get_logger()

@@ -1,8 +1,11 @@
 """Empty a cluster between tests, far quicker than starting another."""
 
 import time
+from collections.abc import Sequence
 
 from schedbus_sandbox.errors import SandboxError
+from schedbus_sandbox.kubernetes_servers import ApiServer
+from schedbus_sandbox.manifests import Manifest
 
 # Owners come before what they own, so that a running controller cannot make it again.
 _COLLECTIONS = [
@@ -26,13 +29,21 @@ _COLLECTIONS = [
 _AT_ONCE = {"gracePeriodSeconds": 0, "propagationPolicy": "Background"}
 
 
-def wipe(apiserver):
+def wipe(apiserver: ApiServer, crds: Sequence[Manifest] = ()) -> None:
+    """Delete workloads, nodes and the objects of `crds`. Namespaces and RBAC stay."""
+    collections = [*map(_collection_of, crds), *_COLLECTIONS]
     deadline = time.monotonic() + 120
-    while left := [plural for base, plural in _COLLECTIONS if _delete(apiserver, base, plural)]:
+    while left := [plural for base, plural in collections if _delete(apiserver, base, plural)]:
         assert time.monotonic() < deadline, f"something keeps making {left}"
 
 
-def _delete(apiserver, base, plural):
+def _collection_of(crd: Manifest) -> tuple[str, str]:
+    spec = crd["spec"]
+    version = next(each["name"] for each in spec["versions"] if each["served"])
+    return f"/apis/{spec['group']}/{version}", spec["names"]["plural"]
+
+
+def _delete(apiserver: ApiServer, base: str, plural: str) -> bool:
     """Delete a collection in every namespace. Returns whether there was anything to delete."""
     try:
         found = [item["metadata"] for item in apiserver.request("GET", f"{base}/{plural}")["items"]]
@@ -41,7 +52,7 @@ def _delete(apiserver, base, plural):
             return False  # A test has removed this CRD.
         raise
 
-    def collection(meta):
+    def collection(meta: Manifest) -> str:
         scoped = "namespace" in meta and "/namespaces/" not in base
         return f"{base}/namespaces/{meta['namespace']}/{plural}" if scoped else f"{base}/{plural}"
 
@@ -53,7 +64,7 @@ def _delete(apiserver, base, plural):
     return bool(found)
 
 
-def _release(apiserver, path):
+def _release(apiserver: ApiServer, path: str) -> None:
     try:
         held = apiserver.request("GET", path)
         held["metadata"]["finalizers"] = []

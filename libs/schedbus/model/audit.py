@@ -1,4 +1,4 @@
-"""Judges the cache against the watcher's markers. No I/O."""
+"""Judges a stream's reader against the watcher's markers. No I/O."""
 
 from dataclasses import dataclass
 from typing import Literal
