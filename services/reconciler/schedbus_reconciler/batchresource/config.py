@@ -23,7 +23,7 @@ _Int64 = Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)]
 _RATIO = re.compile(r"[0-9]{1,9}(\.[0-9]*)?([eE]-?[0-9])?")
 
 
-class Strategy(Fields, frozen=True):
+class Strategy(Fields):
     """How one node's batch resources are worked out."""
 
     enable: bool = False
@@ -40,7 +40,7 @@ class Strategy(Fields, frozen=True):
     resource_diff_threshold: float = 0.1
 
 
-class Config(Fields, frozen=True):
+class Config(Fields):
     cluster: Strategy = Strategy()
     nodes: tuple[tuple[LabelSelector | None, Strategy], ...] = ()
 
