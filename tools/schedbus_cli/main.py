@@ -14,6 +14,8 @@ from schedbus_cli.options import new_app, with_settings
 from schedbus_cli.output import plain
 
 COMMANDS = {
+    "demo": "Show it all at work, on a throw-away Kubernetes control plane.",
+    "up": "Run it all on your own cluster, with a local NATS and Redis.",
     "status": "Show replicas, queues, and how current each kind is.",
     "nodes": "Show what each node has, and what its pods request.",
     "estimate": "Count how many more pods fit, and say why no more do.",

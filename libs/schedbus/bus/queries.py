@@ -1,13 +1,14 @@
 """Request and reply: both ends of `query.*`, which is a NATS micro service."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Mapping
-from contextlib import AbstractAsyncContextManager
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from contextlib import asynccontextmanager, suppress
 from functools import partial
 
 import msgspec
 from nats import micro
 from nats.aio.client import Client
+from nats.errors import Error as NatsError
 from nats.micro.request import Request
 
 from schedbus.bus.connection import Bus, NobodyThereError, Undo
@@ -20,22 +21,38 @@ Endpoint = Callable[[bytes, int], Awaitable[bytes | Refusal]]
 """Takes a query and the most bytes that a reply may have."""
 
 _ASK_AGAIN_SECONDS = 2.0
+_ALONE_SECONDS = 0.005
+_MAX_UNDER_WAY = 256
 _ERRORS = {400: InputError, 503: NotReadyError}
 
 
-def answering(bus: Bus, endpoints: Mapping[str, Endpoint]) -> AbstractAsyncContextManager[None]:
+@asynccontextmanager
+async def answering(bus: Bus, endpoints: Mapping[str, Endpoint]) -> AsyncIterator[None]:
     """Answer queries, in turn with the other replicas, for the length of the block."""
+    under_way: set[asyncio.Task[None]] = set()
+
+    async def begin(endpoint: Endpoint, max_bytes: int, request: Request) -> None:
+        # An endpoint's next request waits for this call, but must not wait for a slow answer.
+        task = asyncio.create_task(_answer(endpoint, max_bytes, request))
+        under_way.add(task)
+        task.add_done_callback(under_way.discard)
+        crowded = len(under_way) >= _MAX_UNDER_WAY
+        await asyncio.wait([task], timeout=None if crowded else _ALONE_SECONDS)
 
     async def arrange(client: Client) -> Undo:
         service = await micro.add_service(
             client, name="schedbus", version=VERSION, metadata={"cluster": bus.cluster}
         )
         for name, endpoint in endpoints.items():
-            handler = partial(_answer, endpoint, client.max_payload)
+            handler = partial(begin, endpoint, client.max_payload)
             await service.add_endpoint(name=name, subject=bus.subjects.query(name), handler=handler)
         return service.stop
 
-    return bus.arrangement(arrange)
+    try:
+        async with bus.arrangement(arrange):
+            yield
+    finally:
+        await stop(*under_way)
 
 
 async def _answer(endpoint: Endpoint, max_bytes: int, request: Request) -> None:
@@ -43,10 +60,12 @@ async def _answer(endpoint: Endpoint, max_bytes: int, request: Request) -> None:
     if isinstance(answer, bytes) and len(answer) > max_bytes:
         error = f"the answer has {len(answer)} bytes, and NATS carries {max_bytes}: ask for less"
         answer = Refusal(code=400, error=error)
-    if isinstance(answer, Refusal):
-        await request.respond_error(str(answer.code), answer.error, msgspec.json.encode(answer))
-    else:
-        await request.respond(answer)
+    # Without a connection, or a subject to reply to, there is nobody to tell.
+    with suppress(NatsError, ValueError):
+        if isinstance(answer, Refusal):
+            await request.respond_error(str(answer.code), answer.error, msgspec.json.encode(answer))
+        else:
+            await request.respond(answer)
 
 
 async def ask(bus: Bus, name: str, query: object, timeout: float) -> bytes:

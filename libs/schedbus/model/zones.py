@@ -1,6 +1,7 @@
 """What the cache says about a node's NUMA zones."""
 
-from typing import Any, Literal
+from datetime import datetime
+from typing import Literal
 
 from schedbus.model.events import Message
 from schedbus.model.quantity import Amounts
@@ -36,5 +37,5 @@ class NodeTopology(Message, kw_only=True):
     scope: str
     zones: list[ZoneAmounts]
     fingerprint: Fingerprint
-    last_sync: Any = None
-    """When the batchresource controller last wrote to this node, if it has."""
+    last_sync: datetime | None = None
+    """When the batchresource controller last wrote to this NRT, if it has."""

@@ -1,11 +1,14 @@
 """A bound on the work of one estimate, counted in steps so that it needs no clock."""
 
+from collections.abc import Callable
+
 import msgspec
 
 from schedbus.model.errors import InputError
 
 MAX_STEPS = 8_000_000
 """A step is about a microsecond."""
+_STEPS_TO_A_PAUSE = 2000
 
 
 class OverBudgetError(InputError):
@@ -13,8 +16,10 @@ class OverBudgetError(InputError):
 
 
 class Budget:
-    def __init__(self, steps: int = MAX_STEPS) -> None:
-        self._left = steps
+    def __init__(self, steps: int | None = None, pause: Callable[[], None] = lambda: None) -> None:
+        """`pause` is called every so often. It may wait, or raise to end the work."""
+        self._left = self._paused_at = MAX_STEPS if steps is None else steps
+        self._pause = pause
 
     def spend(self, steps: int) -> None:
         """Call before the work, not after it."""
@@ -23,6 +28,9 @@ class Budget:
             raise OverBudgetError(
                 "the estimate takes too much work: select fewer nodes, or give fewer rules"
             )
+        if self._paused_at - self._left >= _STEPS_TO_A_PAUSE:
+            self._paused_at = self._left
+            self._pause()
 
 
 def weight(rule: object) -> int:

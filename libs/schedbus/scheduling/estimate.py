@@ -42,6 +42,10 @@ class Cluster:
     """At least those of the query's namespaces."""
     pods: Mapping[str, Sequence[Pod]] = field(default_factory=dict)
     """The bound pods of each node, if the query `needs_all_pods`."""
+    ignored: Sequence[str] = ()
+    """What may apply, and is missing from this state."""
+    doubts: Sequence[str] = ()
+    """Why no answer from this state is exact."""
 
 
 def check_query(query: EstimateQuery) -> int:
@@ -59,6 +63,11 @@ def check_query(query: EstimateQuery) -> int:
 
 def needs_all_pods(query: EstimateQuery) -> bool:
     return any(looks_at_pods(each.template.spec) for each in _every_component(query))
+
+
+def namespaces_of(query: EstimateQuery) -> set[str]:
+    """Those whose quotas can limit the answer."""
+    return {each.namespace or "default" for each in query.components}
 
 
 def estimate(query: EstimateQuery, cluster: Cluster, budget: Budget | None = None) -> Estimate:
@@ -85,6 +94,8 @@ def estimate(query: EstimateQuery, cluster: Cluster, budget: Budget | None = Non
     quota, quota_doubts = tightest_quota(cluster.quotas, unit, coming)
     # Where admission refuses the first pod, it does not matter what the nodes would take.
     doubts = quota_doubts if quota and not quota.replicas else scene.doubts | quota_doubts
+    doubts = doubts.union(cluster.doubts)
+    unmodelled = {text for shape in unit for text in shape.unmodelled}
     request: Counter[str] = Counter()
     for shape, size in unit.items():
         request.update({name: amount * size for name, amount in shape.request.items()})
@@ -99,7 +110,7 @@ def estimate(query: EstimateQuery, cluster: Cluster, budget: Budget | None = Non
         excluded=sets.obstacles.tally(sets.pods == 0, refused=True) if unit else {},
         fit_on_nodes=sets.whole,
         quota=quota,
-        ignored=sorted({*query.ignored, *(text for shape in unit for text in shape.unmodelled)}),
+        ignored=sorted(unmodelled.union(query.ignored, cluster.ignored)),
         cluster=cluster.name,
         as_of=cluster.as_of,
         stale=cluster.stale,

@@ -10,7 +10,7 @@ from schedbus.model.zones import Fingerprint, NodeTopology, ZoneAmounts
 from schedbus.scheduling import fingerprint
 from schedbus.scheduling.numa import Zones, numa_zones, policy_and_scope
 from schedbus.scheduling.qos import is_pinnable, qos_of
-from schedbus.scheduling.relevance import INFORMER_MODES, is_relevant
+from schedbus.scheduling.relevance import is_relevant, other_mode
 from schedbus.scheduling.requests import effective_request
 
 _MAX_LAG = 8
@@ -62,10 +62,9 @@ def _compare(nrt: NodeResourceTopology, pods: Sequence[Pod], informer_mode: str)
         informer_mode=informer_mode,
     )
     if result.state == "mismatch":
-        other = next(mode for mode in INFORMER_MODES if mode != informer_mode)
         result.pods = sorted(pod.key for pod in hashed)
         result.other_mode_matches = reported == fingerprint.of_pods(
-            fingerprint.hashed_pods(nrt, pods, other)
+            fingerprint.hashed_pods(nrt, pods, other_mode(informer_mode))
         )
     return result
 

@@ -49,17 +49,33 @@ class NodeTable:
         self.repulsions: dict[bytes, Repulsion] = {}
         self._repulsions_on: dict[str, set[bytes]] = {}
 
+    def arrange(self, nodes: Mapping[str, Node | None]) -> None:
+        """Give these nodes their rows; None stands for one that is gone. A new row has no room.
+
+        This may touch every row, so do it once before a series of updates.
+        """
+        if not any(self._moves_layout(name, node) for name, node in nodes.items()):
+            return
+        old = self.layout
+        kept = [node for node in old.nodes if node.metadata.name not in nodes]
+        self.layout = Layout(kept + [node for node in nodes.values() if node])
+        sources = np.array([old.rows.get(name, NOWHERE) for name in self.layout.names], np.int64)
+        columns = {name: rearranged(column, sources) for name, column in self.free.items()}
+        self.free = {name: column for name, column in columns.items() if column.any()}
+        self.zones.rearrange(sources)
+        for name in nodes.keys() - self.layout.rows.keys():
+            self.zones.by_name.pop(name, None)
+            self._set_repulsions(name, ())
+
     def update(self, changes: Mapping[str, NodeFacts | None], informer_mode: str) -> None:
         """Take in the nodes that changed. None stands for one that is gone."""
-        if any(self._moves_layout(name, facts) for name, facts in changes.items()):
-            self._lay_out(changes)
+        self.arrange({name: facts.node if facts else None for name, facts in changes.items()})
         for name, facts in changes.items():
-            self._set_repulsions(name, facts.pods if facts else ())
             if facts is None:
-                self.zones.by_name.pop(name, None)
                 continue
             row, zones = self.layout.rows[name], None
             self._set_free(row, facts)
+            self._set_repulsions(name, facts.pods)
             if facts.nrt is not None and must_align(facts.nrt):
                 zones = usable_zones(facts.nrt, facts.pods, informer_mode)
             self.zones.set(name, row, zones)
@@ -76,21 +92,12 @@ class NodeTable:
         other._repulsions_on = dict(self._repulsions_on)
         return other
 
-    def _moves_layout(self, name: str, facts: NodeFacts | None) -> bool:
+    def _moves_layout(self, name: str, new: Node | None) -> bool:
         row = self.layout.rows.get(name)
-        if row is None or facts is None:
-            return (row is None) != (facts is None)
-        old, new = self.layout.nodes[row], facts.node
+        if row is None or new is None:
+            return (row is None) != (new is None)
+        old = self.layout.nodes[row]
         return old is not new and (old.spec, old.metadata.labels) != (new.spec, new.metadata.labels)
-
-    def _lay_out(self, changes: Mapping[str, NodeFacts | None]) -> None:
-        old = self.layout
-        kept = [node for node in old.nodes if node.metadata.name not in changes]
-        self.layout = Layout(kept + [facts.node for facts in changes.values() if facts])
-        sources = np.array([old.rows.get(name, NOWHERE) for name in self.layout.names], np.int64)
-        self.zones.rearrange(sources)
-        columns = {name: rearranged(column, sources) for name, column in self.free.items()}
-        self.free = {name: column for name, column in columns.items() if column.any()}
 
     def _set_free(self, row: int, facts: NodeFacts) -> None:
         allocatable = readable_amounts(facts.node.status.allocatable)

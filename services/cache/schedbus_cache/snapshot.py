@@ -1,7 +1,8 @@
 """This replica's copy of the nodes. Each query brings it up to date first."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from datetime import datetime
@@ -24,6 +25,8 @@ from schedbus.store.reader import Cache, checkpoints, not_ready, object_decoder
 T = TypeVar("T")
 
 _REFRESH_SECONDS = 0.25
+_KEEP_PODS_SECONDS = 600.0
+_NODES_AT_ONCE = 50
 _decode_totals = msgspec.json.Decoder(Totals).decode
 
 
@@ -31,8 +34,6 @@ _decode_totals = msgspec.json.Decoder(Totals).decode
 class Freshness:
     as_of: datetime | None
     stale: bool
-    lacking: frozenset[str] = frozenset()
-    """The optional kinds that may have objects that we cannot see."""
 
 
 class Snapshot:
@@ -44,7 +45,10 @@ class Snapshot:
         self.checkpoints: dict[str, Checkpoint] = {}
         self.listeners: list[Callable[[set[str]], object]] = []
         """Each is told the names of the nodes whose object, pods or NRT changed."""
+        self.followers: list[Callable[[], Awaitable[object]]] = []
+        """Each runs after every refresh in the background, while the snapshot holds still."""
         self._pods: dict[str, list[Pod]] = {}
+        self._keep_pods_until = 0.0
         self._store = store
         self._stale_after = stale_after
         self._unwatched = unwatched
@@ -58,6 +62,12 @@ class Snapshot:
         checkpoint = self.checkpoints.get(POD.name)
         return (checkpoint and checkpoint.informer_mode) or "shared"
 
+    def lacks(self, kind: Kind[Any]) -> bool:
+        """Whether the cluster may have objects of a kind that nobody follows for us."""
+        checkpoint = self.checkpoints.get(kind.name)
+        forbidden = state_of(checkpoint, self._stale_after) == "forbidden"
+        return forbidden or self._unwatched(kind.name)
+
     @asynccontextmanager
     async def current(
         self, needs: Sequence[Kind[Any]], optional: Sequence[Kind[Any]] = (), *, allow_stale: bool
@@ -68,7 +78,7 @@ class Snapshot:
             yield self._freshness(needs, optional, allow_stale)
 
     async def pods_on(self, names: Iterable[str]) -> dict[str, list[Pod]]:
-        """Call within `current`. Pods are kept until something on their node changes."""
+        """Call within `current`. Pods are kept for a while, unless their node's pods change."""
         names = list(names)
         if missing := [name for name in names if name not in self._pods]:
             found = await self._cache.pods_on_each(missing)
@@ -79,33 +89,48 @@ class Snapshot:
             self._pods |= found
         return {name: self._pods[name] for name in names}
 
+    async def load_all_pods(self) -> None:
+        """Call outside `current`. At first this takes seconds, so other queries go in between."""
+        self._keep_pods_until = time.monotonic() + _KEEP_PODS_SECONDS
+        missing = list(self.nodes.keys() - self._pods.keys())
+        for first in range(0, len(missing), _NODES_AT_ONCE):
+            async with self._lock:
+                await self.pods_on(missing[first : first + _NODES_AT_ONCE])
+
     async def keep_current(self, pulse: Pulse) -> NoReturn:
         """Keeps each query's own refresh small. While pods sync, that would be wasted work."""
         while True:
             stored = await checkpoints(self._store)
             if state_of(stored.get(POD.name), self._stale_after) != "syncing":
                 async with self.current((), allow_stale=True):
-                    pass
+                    for follow in self.followers:
+                        await follow()
+                    if time.monotonic() > self._keep_pods_until:
+                        self._pods.clear()  # They are the bulk of a replica's memory.
             pulse.ok()
             await asyncio.sleep(_REFRESH_SECONDS)
 
     def _freshness(
         self, needs: Sequence[Kind[Any]], optional: Sequence[Kind[Any]], allow_stale: bool
     ) -> Freshness:
-        names, lacking = [kind.name for kind in needs], set()
+        names = [kind.name for kind in needs]
         for kind in optional:
             state = state_of(self.checkpoints.get(kind.name), self._stale_after)
-            if state == "forbidden" or self._unwatched(kind.name):
-                lacking.add(kind.name)
-            elif state != "absent":
+            if state != "absent" and not self.lacks(kind):
                 names.append(kind.name)
         used = {name: self.checkpoints.get(name) for name in names}
-        reasons = [not_ready(name, each, self._stale_after) for name, each in used.items()]
+        reasons = [self._not_ready(name) for name in names]
         if any(reasons) and not allow_stale:
             raise NotReadyError(f"not ready: {'; '.join(filter(None, reasons))}")
         times = [each.confirmed_at for each in used.values() if each and each.confirmed_at]
         as_of = min(times) if times and len(times) == len(used) else None
-        return Freshness(as_of, any(reasons), frozenset(lacking))
+        return Freshness(as_of, any(reasons))
+
+    def _not_ready(self, kind: str) -> str | None:
+        reason = not_ready(kind, self.checkpoints.get(kind), self._stale_after)
+        return (
+            f"{reason}, and --kinds leaves it out" if reason and self._unwatched(kind) else reason
+        )
 
     def _take_in(self, changes: Changes) -> None:
         self.checkpoints = changes.checkpoints
