@@ -45,6 +45,8 @@ class Api:
 
     async def __aenter__(self) -> Self:
         self._credentials = await load_credentials(*self._source)
+        # A later `kubectl config use-context` must not move us to another cluster on a renewal.
+        self._source = (self._source[0], self._credentials.context)
         self._session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0),
             # Compressing a list costs the server more time than sending it nearby does.

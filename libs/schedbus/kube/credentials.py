@@ -21,6 +21,7 @@ class Credentials:
     authorization: str | None = field(repr=False)
     server_name: str | None
     proxy: str | None = field(repr=False)
+    context: str | None
 
 
 async def load_credentials(kubeconfig: str | None, context: str | None) -> Credentials:
@@ -34,7 +35,7 @@ async def load_credentials(kubeconfig: str | None, context: str | None) -> Crede
     config = Configuration()
     try:
         if paths:
-            await _load_files(paths, context, config)
+            context = await _load_files(paths, context, config)
         else:
             incluster_config.load_incluster_config(config, try_refresh_token=False)
         return Credentials(
@@ -43,6 +44,7 @@ async def load_credentials(kubeconfig: str | None, context: str | None) -> Crede
             authorization=(config.api_key.get("BearerToken") or "").strip() or None,
             server_name=config.tls_server_name,
             proxy=config.proxy or _proxy_from_environment(config.host),
+            context=context,
         )
     except Exception as error:  # The loader fails in many ways on a file of the wrong shape.
         raise InputError(f"{source}: {_explain(error)}") from None
@@ -61,7 +63,8 @@ def _kubeconfig_paths(flag: str | None) -> list[Path]:
     return found
 
 
-async def _load_files(paths: list[Path], context: str | None, config: Any) -> None:
+async def _load_files(paths: list[Path], context: str | None, config: Any) -> str:
+    """Returns the context that it used."""
     from kubernetes.aio.config import kube_config
 
     merged = _merge(paths)
@@ -86,6 +89,7 @@ async def _load_files(paths: list[Path], context: str | None, config: Any) -> No
         kube_config.logger.removeFilter(catch)
     if failures:
         raise InputError(f"credential plugin failed: {failures[0]}")
+    return str(context)
 
 
 def _merge(paths: list[Path]) -> dict[str, Any]:
