@@ -13,6 +13,7 @@ from schedbus.kinds.builtin import (
     RESOURCEQUOTA,
     STATEFULSET,
 )
+from schedbus.kinds.custom import custom_kind
 from schedbus.kinds.kind import Filters, Kind, check_kind_name, check_name
 
 __all__ = [
@@ -31,4 +32,5 @@ __all__ = [
     "Kind",
     "check_kind_name",
     "check_name",
+    "custom_kind",
 ]

@@ -60,6 +60,8 @@ class Kind(Generic[T]):
 
     def __post_init__(self) -> None:
         check_kind_name(self.name)
+        if (self.resource.api_version, self.resource.plural) == ("v1", "secrets"):
+            raise InputError(f"{self.name}: Secrets never go on the bus")
 
     @property
     def path(self) -> str:

@@ -1,6 +1,7 @@
 """Every setting, declared once. Flags, environment variables and their docs follow from this."""
 
 import os
+import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from importlib import import_module
@@ -175,17 +176,7 @@ class Settings:
     @classmethod
     def load(cls, flags: Mapping[str, str] | None = None) -> Self:
         """Flags by field name, else `SCHEDBUS_<FLAG>`, else the running sandbox, else defaults."""
-        given: dict[str, Any] = {}
-        for name, spec in SPECS.items():
-            source, text = flag(name), (flags or {}).get(name)
-            if text is None:
-                source = variable(name)
-                text = os.environ.get(source) or None
-            try:
-                if text is not None:
-                    given[name] = spec.read(text.strip())
-            except InputError as error:
-                raise InputError(f"{source}: {error}") from None
+        given = read_given(flags or {})
         given = local.defaults(given) | given
         return cls(**given)
 
@@ -213,6 +204,22 @@ class Settings:
 SPECS: dict[str, Spec] = {each.name: each.metadata["spec"] for each in fields(Settings)}
 
 
+def read_given(flags: Mapping[str, str]) -> dict[str, Any]:
+    """The settings that the user chose, by a flag or in the environment."""
+    given: dict[str, Any] = {}
+    for name, spec in SPECS.items():
+        source, text = flag(name), flags.get(name)
+        if text is None:
+            source = variable(name)
+            text = os.environ.get(source) or None
+        try:
+            if text is not None:
+                given[name] = spec.read(text.strip())
+        except InputError as error:
+            raise InputError(f"{source}: {error}") from None
+    return given
+
+
 def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
 
@@ -228,6 +235,8 @@ def resolve(setting: str, name: str, known: Mapping[str, T], expected: type[T]) 
     module, colon, attribute = name.partition(":")
     if not colon:
         raise InputError(f"{setting}: {name[:80]!r} is not one of {', '.join(known)}")
+    if "" not in sys.path:
+        sys.path.append("")  # The current folder comes last, so that it can shadow nothing.
     try:
         found = getattr(import_module(module), attribute)
     except Exception as error:  # Importing runs the user's code.
