@@ -20,6 +20,7 @@ COMMANDS = {
     "nodes": "Show what each node has, and what its pods request.",
     "estimate": "Count how many more pods fit, and say why no more do.",
     "topology": "Show each node's NUMA zones, and whether they are current.",
+    "top": "Watch nodes, events and queues, live.",
     "tail": "Follow events and outcomes as they happen.",
     "queue": "Inspect work queues, and retry failing keys.",
     "verify": "Compare the cache with the API server.",
