@@ -12,7 +12,7 @@ from nats.errors import Error as NatsError
 from nats.errors import NoRespondersError
 
 from schedbus.bus.dial import Dialer, hang_up
-from schedbus.bus.subjects import Subjects
+from schedbus.bus.subjects import INBOX, SERVICE_INBOX, Subjects
 from schedbus.model.errors import UnavailableError, describe
 from schedbus.runtime.settings import Settings
 
@@ -34,10 +34,10 @@ class Bus:
     Subscriptions come back with the connection. An owner that only listens runs `keep_connected`.
     """
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, *, service: bool = False) -> None:
         self.cluster = settings.cluster_name
         self.subjects = Subjects(settings.cluster_name)
-        self._dialer = Dialer(settings)
+        self._dialer = Dialer(settings, SERVICE_INBOX if service else INBOX)
         self._client: Client | None = None
         self._dialing = asyncio.Lock()
         self._arranged: dict[Arrangement, Undo | None] = {}

@@ -12,6 +12,7 @@ from urllib.parse import unquote, urlsplit
 from nats.aio.client import Client
 from nats.errors import NoServersError
 
+from schedbus.bus.subjects import INBOX
 from schedbus.model.errors import InputError, UnavailableError, describe
 from schedbus.runtime.settings import Settings
 
@@ -27,7 +28,8 @@ class _Server:
 class Dialer:
     """Raises InputError at once for a setting that cannot work."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, inbox: str = INBOX) -> None:
+        self._inbox = inbox
         self._servers = [_parse(url.strip()) for url in settings.nats_url.split(",")]
         self._settings = settings
         self._tls()
@@ -52,6 +54,7 @@ class Dialer:
             await client.connect(
                 server.url,
                 name="schedbus",
+                inbox_prefix=self._inbox,
                 tls=self._tls(),
                 user_credentials=self._settings.nats_creds,
                 error_cb=on_error,

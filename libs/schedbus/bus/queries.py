@@ -12,6 +12,7 @@ from nats.errors import Error as NatsError
 from nats.micro.request import Request
 
 from schedbus.bus.connection import Bus, NobodyThereError, Undo
+from schedbus.bus.subjects import may_reply_to
 from schedbus.model.answers import Refusal
 from schedbus.model.errors import InputError, NotReadyError, SchedbusError, UnavailableError
 from schedbus.runtime.tasks import stop
@@ -32,6 +33,8 @@ async def answering(bus: Bus, endpoints: Mapping[str, Endpoint]) -> AsyncIterato
     under_way: set[asyncio.Task[None]] = set()
 
     async def begin(endpoint: Endpoint, max_bytes: int, request: Request) -> None:
+        if not may_reply_to(request._msg.reply):
+            return
         # An endpoint's next request waits for this call, but must not wait for a slow answer.
         task = asyncio.create_task(_answer(endpoint, max_bytes, request))
         under_way.add(task)
@@ -60,8 +63,8 @@ async def _answer(endpoint: Endpoint, max_bytes: int, request: Request) -> None:
     if isinstance(answer, bytes) and len(answer) > max_bytes:
         error = f"the answer has {len(answer)} bytes, and NATS carries {max_bytes}: ask for less"
         answer = Refusal(code=400, error=error)
-    # Without a connection, or a subject to reply to, there is nobody to tell.
-    with suppress(NatsError, ValueError):
+    # Without a connection there is nobody to tell.
+    with suppress(NatsError):
         if isinstance(answer, Refusal):
             await request.respond_error(str(answer.code), answer.error, msgspec.json.encode(answer))
         else:

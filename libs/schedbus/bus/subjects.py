@@ -9,6 +9,9 @@ from schedbus.model.events import Event
 from schedbus.model.pod import Pod
 
 NO_NODE = "_"
+INBOX = "_INBOX"
+SERVICE_INBOX = "_INBOX.schedbus"
+"""Apart from other clients' replies, so that permissions can keep observers out."""
 
 # A leading dot is escaped, so that no name can become `_sync`.
 _ODD = re.compile(r"[^A-Za-z0-9.-]|^\.")
@@ -19,6 +22,12 @@ def token(name: str) -> str:
     if _ODD.search(name):
         name = _ODD.sub(lambda odd: "".join(f"%{byte:02X}" for byte in odd[0].encode()), name)
     return name.replace(".", "_")
+
+
+def may_reply_to(subject: str) -> bool:
+    """The asker names the reply's subject, and could so publish with our permissions."""
+    ours = ("schedbus.", "schedbus-state.", "schedbus-control.", f"{SERVICE_INBOX}.", "$")
+    return bool(subject) and not subject.startswith(ours)
 
 
 @dataclass(frozen=True)

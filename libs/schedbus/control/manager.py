@@ -30,7 +30,7 @@ async def manage(controllers: Sequence[Controller], settings: Settings, health: 
     if not names or len(set(names)) < len(names):
         raise InputError("--controllers: name at least one controller, and none twice")
     async with (
-        Bus(settings) as bus,
+        Bus(settings, service=True) as bus,
         Store(settings) as store,
         Api(settings.kubeconfig, settings.context) as api,
     ):

@@ -36,7 +36,7 @@ async def run(settings: Settings, health: Health) -> None:
         caches = [
             ClusterCache(
                 each,
-                await stack.enter_async_context(Bus(each)),
+                await stack.enter_async_context(Bus(each, service=True)),
                 await stack.enter_async_context(Store(each)),
                 health,
             )

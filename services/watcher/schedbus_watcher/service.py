@@ -13,7 +13,10 @@ from schedbus_watcher.reflector import Reflector
 
 async def run(settings: Settings, health: Health) -> None:
     kinds = settings.chosen_kinds()
-    async with Bus(settings) as bus, Api(settings.kubeconfig, settings.context) as api:
+    async with (
+        Bus(settings, service=True) as bus,
+        Api(settings.kubeconfig, settings.context) as api,
+    ):
         duties: dict[str, Duty] = {
             name: Reflector(kind, api, Stream(bus, name), settings).run
             for name, kind in kinds.items()

@@ -47,12 +47,13 @@ async def status(
 
 
 async def _status(client: Client, store: Store) -> Status:
-    found = await gather_status(client.bus, store, client.settings.stale_after)
-    if any(each.startswith(f"Redis at {store.address}") for each in found.problems):
-        # An observer may reach NATS alone. A cache can look at Redis on their behalf.
+    try:
+        await store.command("PING")
+    except SchedbusError:
+        # An observer may send queries and no more. A cache can look around on their behalf.
         with suppress(SchedbusError):
             return await client.status()
-    return found
+    return await gather_status(client.bus, store, client.settings.stale_after)
 
 
 def render(found: Status) -> str:
