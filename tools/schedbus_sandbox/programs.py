@@ -74,7 +74,7 @@ PROGRAMS: dict[str, Package] = {
     "docker-compose": CondaPackage("docker-compose"),
     "helm": CondaPackage("kubernetes-helm"),
     "kubectl": CondaPackage("kubernetes-client", "1.34.*"),
-    "promtool": CondaPackage("prometheus"),
+    "promtool": DebianPackage("prometheus"),
     "valkey-server": CondaPackage("valkey-server"),
 }
 
