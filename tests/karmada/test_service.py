@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import grpc
 import pytest
 import yaml
 from aiohttp import web
@@ -21,6 +22,7 @@ from tests.karmada.wire import (
     requirements,
     toleration,
 )
+from tests.support.controlled import documented_token
 from tests.support.objects import create, deployment, node, pod, resourcequota
 from tests.support.waiting import eventually
 
@@ -139,13 +141,17 @@ async def test_a_cache_of_several_clusters_answers_for_each(nodes, estimator, pi
 
 
 async def test_only_the_current_revisions_pods_count_as_unschedulable(
-    api, nodes, estimator, scheduler, controller_manager
+    plane, api, nodes, estimator, scheduler, controller_manager, tmp_path
 ):
-    karmada = await estimator()
+    user = {"token": documented_token(plane, "karmada")}
+    karmada = await estimator(kubeconfig=plane.apiserver.write_kubeconfig(tmp_path / "own", user))
 
     def counts(number):
         async def check():
-            assert await karmada.unschedulable("web") == number
+            try:
+                assert await karmada.unschedulable("web") == number
+            except grpc.aio.AioRpcError as error:  # A new role takes a moment to hold.
+                raise AssertionError(error.details()) from None
 
         return eventually(check)
 

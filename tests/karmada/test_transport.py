@@ -1,5 +1,6 @@
 """TLS, client certificates, and how `schedbus cache --grpc` starts and stops."""
 
+import json
 import shutil
 import socket
 import subprocess
@@ -14,6 +15,7 @@ from schedbus_cache.karmada.tls import server_credentials
 from schedbus_sandbox.credentials import Authority
 from schedbus_sandbox.ports import LOOPBACK
 from tests.karmada.wire import Karmada, component, refusal, requirements
+from tests.support.controlled import documented_token
 from tests.support.objects import create, deployment, node
 from tests.support.waiting import eventually
 
@@ -51,12 +53,25 @@ async def is_let_in(karmada, credentials):
     return False
 
 
-async def test_the_command_serves_every_method_over_mutual_tls(api, pipeline, port, ca, tls):
+@pytest.fixture
+def plugin_kubeconfig(plane, tmp_path):
+    """Gets its token from a program, as those of the managed clouds do."""
+    version = "client.authentication.k8s.io/v1"
+    status = {"token": documented_token(plane, "karmada")}
+    credential = json.dumps({"apiVersion": version, "kind": "ExecCredential", "status": status})
+    user = {"exec": {"apiVersion": version, "command": "echo", "args": [credential]}}
+    return plane.apiserver.write_kubeconfig(tmp_path / "plugin", user)
+
+
+async def test_the_command_serves_every_method_over_mutual_tls(
+    api, plugin_kubeconfig, pipeline, port, ca, tls
+):
     await create(api, node("a", cpu="4"))
     await create(api, deployment("web"))
     address = f"{LOOPBACK}:{port.number}"
     flags = [f"--{name.replace('_', '-')}={path}" for name, path in tls.items()]
-    cache = pipeline.spawn("cache", "--grpc", address, *flags, f"--grpc-client-ca-file={ca.cert}")
+    flags += ["--grpc", address, f"--grpc-client-ca-file={ca.cert}"]
+    cache = pipeline.spawn("cache", *flags, kubeconfig=plugin_kubeconfig)
     pipeline.run("watcher")
     await pipeline.synced()
     karmada = Karmada(address, trusting(ca, ca.issue("karmada")), pipeline.cluster)

@@ -17,7 +17,7 @@ _KINDS = {kind.resource.kind: kind for kind in BUILTIN.values()}
 def documented_rules(controller):
     """The table under "Permissions", as a role's rules."""
     section = (_DOCS / f"{controller}.md").read_text().partition("## Permissions")[2]
-    rules = []
+    section, rules = section.partition("\n## ")[0], []
     for group, resources, verbs in re.findall(r"^\|(.*)\|(.*`.*)\|(.*)\|$", section, re.MULTILINE):
         plurals, _, names = resources.partition("only")
         parts = {"resources": plurals, "resourceNames": names, "verbs": verbs}
@@ -26,26 +26,32 @@ def documented_rules(controller):
     return rules
 
 
+def documented_token(plane, page):
+    """The token of an account with the permissions that a page in docs/ lists."""
+    token = plane.service_account_token("default", page)
+    role = {"kind": "ClusterRole", "name": f"documented-{page}"}
+    account = {"kind": "ServiceAccount", "namespace": "default", "name": page}
+    for kind, fields in {
+        "ClusterRole": {"rules": documented_rules(page)},
+        "ClusterRoleBinding": {"roleRef": role, "subjects": [account]},
+    }.items():
+        body = {"apiVersion": _RBAC.removeprefix("/apis/"), "kind": kind, **fields}
+        body["metadata"] = {"name": role["name"]}
+        path = f"{_RBAC}/{kind.lower()}s/{role['name']}?fieldManager=test"
+        plane.apiserver.request("PATCH", path, body)
+    return token
+
+
 class Controlled:
     """The reconciler goes through `proxy`. The watcher does too if started with `laggable`."""
 
     def __init__(self, controller, plane, api, proxy, pipeline):
         self.controller = controller
         self.api, self.proxy, self.pipeline = api, proxy, pipeline
-        self._token = plane.service_account_token("default", controller)
+        self._token = documented_token(plane, controller)
         self.kubeconfig = proxy.write_kubeconfig(
             pipeline.folder / f"{controller}.kubeconfig", {"token": self._token}
         )
-        role = {"kind": "ClusterRole", "name": f"documented-{controller}"}
-        account = {"kind": "ServiceAccount", "namespace": "default", "name": controller}
-        for kind, fields in {
-            "ClusterRole": {"rules": documented_rules(controller)},
-            "ClusterRoleBinding": {"roleRef": role, "subjects": [account]},
-        }.items():
-            body = {"apiVersion": _RBAC.removeprefix("/apis/"), "kind": kind, **fields}
-            body["metadata"] = {"name": role["name"]}
-            path = f"{_RBAC}/{kind.lower()}s/{role['name']}?fieldManager=test"
-            plane.apiserver.request("PATCH", path, body)
 
     async def start(self, *, laggable=False, **settings):
         through = {"kubeconfig": self.proxy.kubeconfig} if laggable else {}

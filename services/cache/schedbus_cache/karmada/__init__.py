@@ -1,5 +1,6 @@
 """Karmada's Estimator service. Everything below this module needs the extra `karmada`."""
 
+import os
 from collections.abc import Coroutine, Sequence
 from dataclasses import replace
 from typing import Any, Protocol
@@ -22,6 +23,8 @@ def serving(
     """The work that `--grpc` adds to a cache: none if it is not given."""
     if settings.grpc is None:
         return []
+    # We fork only to run a credential plugin, and gRPC's fork handlers would stall calls for it.
+    os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
     try:
         from schedbus_cache.karmada.member import Member
         from schedbus_cache.karmada.server import serve
