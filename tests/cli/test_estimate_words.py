@@ -3,17 +3,18 @@
 import pytest
 
 from schedbus.model.errors import InputError
-from schedbus.model.estimates import Estimate
+from schedbus.model.estimates import Estimate, QuotaLimit
 from schedbus.runtime.settings import Settings
 from schedbus_cli.explain import explain, verdict
-from schedbus_cli.manifests import MAX_BYTES, read_requests
+from schedbus_cli.manifests import MAX_BYTES
 from schedbus_cli.sources import fetch_objects, read_files
+from tests.manifests.samples import DEPLOYMENT, pod, read
 
 
-def words(**fields):
+def words(manifest=None, **fields):
     empty = {"request": {}, "nodes": {}, "limited_by": {}, "excluded": {}, "ignored": []}
     usual = {"replicas": 0, "exact": True, "as_of": None, "stale": False}
-    return explain(read_requests(["cpu=1"]), Estimate(**empty | usual | fields))
+    return explain(read(manifest or pod()), Estimate(**empty | usual | fields))
 
 
 @pytest.mark.parametrize(
@@ -37,6 +38,20 @@ def test_an_inexact_count_says_so_at_once_and_then_why():
         "2 more pods fit (not exact).",
         "Not exact: the order matters.",
     )
+
+
+def test_a_workload_that_has_pods_is_not_said_to_lack_them():
+    lines = words(DEPLOYMENT + "status: {replicas: 16, readyReplicas: 12}", wanted=16).splitlines()
+    assert lines[0] == "0 more pods fit."
+    assert lines[2].startswith("It wants 16 and has 12 ready.")
+    assert words(DEPLOYMENT + "status: {replicas: 0}", wanted=16).startswith("0 of the 16 wanted")
+
+
+def test_a_full_quota_is_not_blamed_for_a_pod_that_waits():
+    full = {"quota": QuotaLimit(name="a/b", resource="pods", replicas=0, reason="0 of 1 left")}
+    waiting = pod() | {"status": {"phase": "Pending"}}
+    assert "the quota is not why it waits" in words(waiting, fit_on_nodes=1, **full)
+    assert "why it waits" not in words(pod(), fit_on_nodes=1, **full)
 
 
 def test_requests_read_as_they_were_written():

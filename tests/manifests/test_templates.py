@@ -21,6 +21,7 @@ RESOURCES = f"{POD}.containers[0].resources"
         ("1Gi", "yes", f"{RESOURCES}.requests.memory: 'True' is not a quantity"),
         ("1Gi", "[1Gi]", f"{RESOURCES}.requests.memory: must be a quantity"),
         ("1Gi", "-1Gi", f"{RESOURCES}.requests.memory: must not be negative"),
+        ('"1"', "0.5", f"{RESOURCES}.limits.nvidia.com/gpu: must be a whole number"),
         ("nvidia.com/gpu", "gpu", f"{RESOURCES}.limits.gpu: is not a resource"),
         ("requests:", "request:", f"{RESOURCES}.request: unknown key: did you mean `requests`?"),
         ("requests:", "wants:", f"{RESOURCES}.wants: unknown key: expected requests or limits"),
@@ -65,6 +66,11 @@ def test_an_error_names_the_file_the_workload_and_the_field(old, new, message):
 )
 def test_what_may_apply_and_is_not_modelled_is_named(spec, ignored):
     assert read(pod(**spec)).ignored == ignored
+
+
+def test_an_empty_quantity_is_zero_as_it_is_for_the_api_server():
+    [container] = read(DEPLOYMENT.replace("1Gi", "")).components[0].template.spec.containers
+    assert container.resources.requests["memory"] == "0"
 
 
 def test_requests_come_from_flags():

@@ -11,9 +11,9 @@ from schedbus_cli.output import amount, plain, table
 def explain(subject: Subject, answer: Estimate, *, together: bool = False) -> str:
     """The count first, then its reasons."""
     opening = [
-        verdict(answer.replicas, answer.wanted, together=together, exact=answer.exact),
+        verdict(answer.replicas, _wanted(subject, answer), together=together, exact=answer.exact),
         *_subject_lines(subject, answer.request, together),
-        *_quota_lines(answer),
+        *_quota_lines(subject, answer),
     ]
     paragraphs = [
         "\n".join(map(plain, opening)),
@@ -36,7 +36,7 @@ def explain_fleet(
     every = list(answers.values())
     total = verdict(
         sum(each.replicas for each in every),
-        every[0].wanted,
+        _wanted(subject, every[0]),
         together=together,
         exact=all(each.exact for each in every),
     )
@@ -67,6 +67,11 @@ def verdict(count: int, wanted: int | None, *, together: bool, exact: bool) -> s
     return text + ("." if exact else " (not exact).")
 
 
+def _wanted(subject: Subject, answer: Estimate) -> int | None:
+    """None for a workload that has pods: the new ones need not make up its whole number."""
+    return answer.wanted if subject.ready is None else None
+
+
 def _subject_lines(subject: Subject, request: Amounts, together: bool) -> Iterator[str]:
     asks = ", ".join(f"{name} {_amount(name, value)}" for name, value in sorted(request.items()))
     parts = subject.components
@@ -76,19 +81,24 @@ def _subject_lines(subject: Subject, request: Amounts, together: bool) -> Iterat
         yield f"A set is {' + '.join(sizes)}, in namespace {homes}."
         yield f"Each set requests {asks or 'nothing'}."
     else:
-        name = f" of {parts[0].name}" if parts[0].name else ""
-        yield f"Each pod{name}, in namespace {homes}, requests {asks or 'nothing'}."
-    if subject.stored:
-        yield "Pods that are already on a node keep their room: the count comes on top of them."
+        name = parts[0].name
+        whose = name and f" {'like' if name.startswith('pod/') else 'of'} {name}"
+        yield f"Each pod{whose}, in namespace {homes}, requests {asks or 'nothing'}."
+    if subject.ready is not None:
+        wanted = sum(each.replicas or 0 for each in parts)
+        state = f"wants {wanted} and has {subject.ready}" if wanted else f"has {subject.ready}"
+        yield f"It {state} ready. The count comes on top of the pods that have a node."
 
 
-def _quota_lines(answer: Estimate) -> Iterator[str]:
+def _quota_lines(subject: Subject, answer: Estimate) -> Iterator[str]:
     if (quota := answer.quota) is None:
         return
     line = f"{quota.resource}: {quota.reason}"
     if quota.replicas < answer.fit_on_nodes:
         room = f"The nodes have room for {answer.fit_on_nodes}"
         yield f"{room}, but the quota {quota.name} admits {quota.replicas} ({line})."
+        if subject.waiting:
+            yield "This pod has been admitted already, so the quota is not why it waits."
     else:
         yield f"The quota {quota.name} admits {quota.replicas} ({line})."
 

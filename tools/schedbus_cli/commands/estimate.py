@@ -78,8 +78,8 @@ async def estimate(
         raise InputError(f"-n: {namespace[:80]!r} is not the name of a namespace")
     parse_selector(selector)
     if request:
-        if names:
-            raise InputError("--name chooses among the workloads of -f or --like")
+        if names or together:
+            raise InputError("--name and --together are for the workloads of -f or --like")
         subject = read_requests(request, namespace)
     else:
         manifests = read_files(files or ())

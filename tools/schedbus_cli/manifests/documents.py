@@ -16,7 +16,14 @@ MAX_ALIASED = 8 * MIB
 """How much the aliases of one file may stand for. Each value counts as its text plus 8."""
 
 _TOO_DEEP = f"nested more than {MAX_DEPTH} levels deep"
-_HELM_HINT = "; if this is a Helm template, pipe `helm template` to `-f -`"
+_HINTS = {
+    r"\{\{-? *(\.Values|\.Release|include )": "a Helm template? Pipe `helm template` to `-f -`",
+    r"\{\{": "a template that has yet to be rendered?",
+    r"^ *\t": "indent with spaces, not tabs",
+    "\xa0": "it has a no-break space, as text from a web page may",
+    r"^```": "remove the Markdown fence",
+    r"^ *//": "`//` starts no comment in JSON or YAML",
+}
 _SPACE = re.compile(r"\s*")
 _STRAY_BOM = re.compile("^\ufeff+", re.MULTILINE)
 _WORDS = {
@@ -77,29 +84,30 @@ def _read_json(text: str) -> list[Any]:
 
 def _read_yaml(text: str) -> list[Any]:
     builder, line = _Builder(), 0
-    hint = _HELM_HINT if re.search(r"\{\{-?\s*(\.Values|\.Release|include )", text) else ""
     try:
         for event in yaml.parse(text, _Parser):
             line = event.start_mark.line if event.start_mark else line
             builder.feed(event)
     except InputError as error:
-        raise InputError(f"line {line + 1}: {error}{hint}") from None
+        raise InputError(f"line {line + 1}: {error}{_hint(text, line)}") from None
     except yaml.MarkedYAMLError as error:
         # The error's own text may quote the line, and that may be a Secret's.
         line = error.problem_mark.line if error.problem_mark else line
         if "nesting depth" in str(error.problem):  # Its look-ahead met its own, higher limit.
             raise InputError(f"line {line + 1}: {_TOO_DEEP}") from None
-        if _line(text, line).lstrip(" ").startswith("\t"):
-            hint = "; indent with spaces, not tabs"
-        raise InputError(f"line {line + 1}: not valid YAML: {error.problem}{hint}") from None
+        problem = f"{error.problem}{_hint(text, line)}"
+        raise InputError(f"line {line + 1}: not valid YAML: {problem}") from None
     except yaml.reader.ReaderError as error:
         line = text.encode()[: error.position].count(b"\n")
         raise InputError(f"line {line + 1}: not valid YAML: {error.reason}") from None
     return builder.documents
 
 
-def _line(text: str, number: int) -> str:
-    return "".join(text.split("\n", number + 1)[number : number + 1])
+def _hint(text: str, line: int) -> str:
+    """The likely cause, from the lines up to the one at which the parser gave up."""
+    near = "\n".join(text.split("\n", line + 1)[max(line - 2, 0) : line + 1])
+    hints = (hint for sign, hint in _HINTS.items() if re.search(sign, near, re.MULTILINE))
+    return next((f" ({hint})" for hint in hints), "")
 
 
 @dataclass(slots=True)

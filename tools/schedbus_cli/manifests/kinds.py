@@ -54,7 +54,23 @@ def reader_for(kind: str, manifest: Field) -> Reader | None:
     return _lookalike if isinstance(containers, list) else None
 
 
-def is_stored(manifest: Field) -> bool:
+def ready_pods(manifest: Field) -> int | None:
+    """By a workload's status. None unless that shows it to have pods."""
+
+    def first(*keys: str) -> int | None:
+        counts = (manifest.peek("status", key) for key in keys)
+        return next((each for each in counts if isinstance(each, int)), None)
+
+    if not first("replicas", "active", "currentNumberScheduled"):
+        return None
+    return first("readyReplicas", "ready", "numberReady") or 0
+
+
+def is_waiting(pod: Field) -> bool:
+    return _is_stored(pod) and not pod.peek("spec", "nodeName")
+
+
+def _is_stored(manifest: Field) -> bool:
     """Whether the object came out of an API server."""
     stamps = ("uid", "resourceVersion", "creationTimestamp")
     return bool(manifest.peek("status", "phase")) or any(
@@ -72,7 +88,7 @@ def _pod(manifest: Field) -> Iterator[Role]:
     except (TypeError, ValueError, RecursionError):
         applied = None
     pinned = Field(applied).peek("spec", "nodeName")
-    yield Role(manifest, unbind=is_stored(manifest) and not pinned)
+    yield Role(manifest, unbind=_is_stored(manifest) and not pinned)
 
 
 def _pod_template(manifest: Field) -> Iterator[Role]:

@@ -14,8 +14,8 @@ from msgspec import inspect
 from schedbus.model import pod
 from schedbus.model.meta import ObjectMeta, Requirement
 from schedbus.model.pod import PodSpec, PodTemplate
-from schedbus.model.quantity import QuantityError, nanos
-from schedbus.scheduling.qos import is_scheduled
+from schedbus.model.quantity import NANO, QuantityError, nanos
+from schedbus.scheduling.qos import is_native, is_scheduled
 from schedbus_cli.manifests.fields import Field
 
 VOLUMES = "volumes"
@@ -84,6 +84,8 @@ def read_quantity(resource: str, quantity: Field) -> str:
     try:
         if nanos(text) < 0:
             raise quantity.error("must not be negative")
+        if nanos(text) % NANO and not is_native(resource):
+            raise quantity.error("must be a whole number")
     except QuantityError as error:
         raise quantity.error(str(error)) from None
     return text

@@ -10,7 +10,7 @@ from schedbus.model.errors import InputError
 from schedbus.model.estimates import Component
 from schedbus_cli.manifests.documents import read_documents
 from schedbus_cli.manifests.fields import Field
-from schedbus_cli.manifests.kinds import Reader, Role, is_stored, reader_for
+from schedbus_cli.manifests.kinds import Reader, Role, is_waiting, reader_for, ready_pods
 from schedbus_cli.manifests.templates import read_template
 
 _MAX_LISTED = 10
@@ -22,8 +22,10 @@ class Subject:
 
     components: tuple[Component, ...]
     ignored: tuple[str, ...] = ()
-    stored: bool = False
-    """It came out of a cluster, so some of its pods may be running already."""
+    ready: int | None = None
+    """How many of its pods are ready, if it came out of a cluster in which it has some."""
+    waiting: bool = False
+    """It is a pod that was admitted and has no node yet."""
 
 
 @dataclass(frozen=True)
@@ -142,8 +144,13 @@ def _subject(chosen: Sequence[tuple[_Workload, set[str]]], namespace: str) -> Su
                 component, left_out = _component(role, name, home)
                 components.append(component)
                 ignored |= left_out
-    stored = any(is_stored(each.manifest) for each, _ in chosen)
-    return Subject(tuple(components), tuple(sorted(ignored)), stored)
+    counts = [count for each, _ in chosen if (count := ready_pods(each.manifest)) is not None]
+    return Subject(
+        tuple(components),
+        tuple(sorted(ignored)),
+        ready=sum(counts) if counts else None,
+        waiting=all(each.kind == "Pod" and is_waiting(each.manifest) for each, _ in chosen),
+    )
 
 
 def _roles(workload: _Workload, wanted: set[str]) -> list[Role]:
