@@ -41,7 +41,7 @@ def duration_option(name: str, text: str) -> float:
 
 
 def with_settings(*groups: str) -> Callable[[Command], Command]:
-    """Accept every setting, and show those of `groups` in the help.
+    """Accept every setting, and show those of `groups` in the help; a setting's name is one too.
 
     The command gets them as `settings`, if it has that parameter. It may be async.
     """
@@ -94,7 +94,7 @@ def _parameter(name: str, default: object, groups: tuple[str, ...]) -> inspect.P
         declared,
         metavar=spec.metavar or None,
         help=f"{spec.help} {_shown(name, default)}".strip(),
-        hidden=spec.group not in groups,
+        hidden=spec.group not in groups and name not in groups,
         show_default=False,
     )
     return inspect.Parameter(f"_{name}", _KEYWORD, default=option, annotation=shape | None)

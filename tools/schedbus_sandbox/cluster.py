@@ -38,7 +38,6 @@ class Sandbox:
     api: Api
     client: Client
     agents: NodeAgents
-    supervisor: Supervisor
 
     async def populate(self) -> None:
         """Add the sample nodes and workloads, and return once the cache shows every pod running."""
@@ -56,24 +55,28 @@ class Sandbox:
 @asynccontextmanager
 async def sandbox(cluster_name: str = "default") -> AsyncIterator[Sandbox]:
     """An empty cluster, with its node agents, the three services and every controller, synced."""
-    async with Supervisor("demo") as supervisor:
-        plane = ControlPlane(supervisor.folder)
-        await supervisor.start(plane.etcd)
-        await supervisor.start(plane.apiserver)
-        # First, so that the controller manager finds the custom resources when it starts.
-        await asyncio.to_thread(plane.install_crds, plane.crds)
-        await supervisor.start(plane.scheduler, plane.controller_manager)
-        wanted = Settings(
-            cluster_name=cluster_name,
-            kubeconfig=str(plane.kubeconfig),
-            controllers=tuple(CONTROLLERS),
-        )
-        settings = await services.start_services(supervisor, wanted)
-        async with Api(settings.kubeconfig) as api, Client(settings) as client:
+    async with Supervisor("sandbox") as supervisor:
+        yield await start_sandbox(supervisor, cluster_name)
 
-            async def synced() -> bool:
-                return (await client.status()).ready
 
-            await until("the first sync", synced)
-            async with NodeAgents(api) as agents:
-                yield Sandbox(settings, api, client, agents, supervisor)
+async def start_sandbox(supervisor: Supervisor, cluster_name: str) -> Sandbox:
+    plane = ControlPlane(supervisor.folder)
+    await supervisor.start(plane.etcd)
+    await supervisor.start(plane.apiserver)
+    # First, so that the controller manager finds the custom resources when it starts.
+    await asyncio.to_thread(plane.install_crds, plane.crds)
+    await supervisor.start(plane.scheduler, plane.controller_manager)
+    wanted = Settings(
+        cluster_name=cluster_name, kubeconfig=str(plane.kubeconfig), controllers=tuple(CONTROLLERS)
+    )
+    settings = await services.start_services(supervisor, wanted)
+    api = await supervisor.enter(Api(settings.kubeconfig))
+    client = await supervisor.enter(Client(settings))
+    agents = NodeAgents(api)
+    supervisor.run("node agents", agents.run())
+
+    async def synced() -> bool:
+        return (await client.status()).ready
+
+    await until("the first sync", synced)
+    return Sandbox(settings, api, client, agents)

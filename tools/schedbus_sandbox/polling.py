@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable
-from typing import TypeVar
+from typing import TypeVar, overload
 
 from schedbus.model.errors import NotReadyError, UnavailableError
 from schedbus_sandbox.errors import SandboxError
@@ -13,7 +13,11 @@ T = TypeVar("T")
 PATIENCE_SECONDS = 90.0
 
 
-async def until(what: str, probe: Callable[[], Awaitable[T | None] | T | None]) -> T:
+@overload
+async def until(what: str, probe: Callable[[], Awaitable[T | None]]) -> T: ...
+@overload
+async def until(what: str, probe: Callable[[], T | None]) -> T: ...
+async def until(what: str, probe: Callable[[], object]) -> object:
     """The first truthy result of `probe`. `what` names it, in case there is none."""
     deadline = time.monotonic() + PATIENCE_SECONDS
     while True:

@@ -2,12 +2,14 @@
 
 from schedbus.kube import Api
 from schedbus_sandbox.agents import NUMA_ZONES
-from schedbus_sandbox.manifests import Manifest, colocation, deployment, node, statefulset
+from schedbus_sandbox.manifests import Manifest, colocation, deployment, node, pod, statefulset
 from schedbus_sandbox.seeding import create, tolerating
 
 GPU = "nvidia.com/gpu"
 POOL = "pool"
 ZONE = "topology.kubernetes.io/zone"
+
+_GPU_TOLERATION = {"key": GPU, "operator": "Exists"}
 
 
 def cpu_node(name: str, zone: str) -> Manifest:
@@ -37,6 +39,25 @@ def nodes() -> list[Manifest]:
     return built
 
 
+def pool(name: str) -> list[str]:
+    """The names of the nodes in one pool."""
+    return [
+        each["metadata"]["name"] for each in nodes() if each["metadata"]["labels"][POOL] == name
+    ]
+
+
+def notebook(namespace: str) -> Manifest:
+    """A lone pod for Volcano, which fits beside the workloads."""
+    return pod(
+        "notebook",
+        namespace=namespace,
+        cpu="1",
+        extended={GPU: "1"},
+        schedulerName="volcano",
+        tolerations=[_GPU_TOLERATION],
+    )
+
+
 def workloads() -> list[Manifest]:
     return [
         deployment("web", replicas=4, cpu="500m", memory="1Gi", nodeSelector={POOL: "cpu"}),
@@ -56,7 +77,7 @@ def workloads() -> list[Manifest]:
             extended={GPU: "2"},
             annotations={"scheduling.volcano.sh/group-min-member": "3"},
             schedulerName="volcano",
-            tolerations=[{"key": GPU, "operator": "Exists"}],
+            tolerations=[_GPU_TOLERATION],
         ),
     ]
 

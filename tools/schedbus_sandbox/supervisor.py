@@ -3,39 +3,46 @@
 import asyncio
 import tempfile
 from collections.abc import Coroutine
+from contextlib import AbstractAsyncContextManager, AbstractContextManager, AsyncExitStack
 from pathlib import Path
-from typing import Any, NoReturn, Self
+from typing import Any, NoReturn, Self, TypeVar
 
 from schedbus.runtime.tasks import stop
 from schedbus_sandbox.errors import SandboxError
 from schedbus_sandbox.server import Server
 
+T = TypeVar("T")
+
 
 class Supervisor:
-    """Use with `async with`. On the way out, its tasks, its servers and its `folder` all go."""
+    """Use with `async with`. On the way out all that it holds ends, newest first, and then its
+    `folder` is removed.
+    """
 
     def __init__(self, name: str) -> None:
         self._name = name
+        self._stack = AsyncExitStack()
         self._tasks: list[asyncio.Task[object]] = []
-        self.servers: list[Server] = []
+        self._servers: list[Server] = []
 
     async def __aenter__(self) -> Self:
-        self._scratch = tempfile.TemporaryDirectory(prefix=f"schedbus-{self._name}-")
-        self.folder = Path(self._scratch.name)
+        self.folder = Path(self.hold(tempfile.TemporaryDirectory(prefix=f"schedbus-{self._name}-")))
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        try:
-            await stop(*self._tasks)
-        finally:
-            for server in reversed(self.servers):
-                server.kill()
-            self._scratch.cleanup()
+        await self._stack.aclose()
+
+    def hold(self, context: AbstractContextManager[T]) -> T:
+        return self._stack.enter_context(context)
+
+    async def enter(self, context: AbstractAsyncContextManager[T]) -> T:
+        return await self._stack.enter_async_context(context)
 
     async def start(self, *servers: Server) -> None:
         """Start servers side by side, and return once all of them answer."""
         for server in servers:
-            self.servers.append(server)
+            self._servers.append(server)
+            self._stack.callback(server.kill)
             server.launch()
         for server in servers:
             # If we are cancelled, the thread ends as soon as the server is killed.
@@ -44,11 +51,12 @@ class Supervisor:
     def run(self, name: str, work: Coroutine[Any, Any, object]) -> None:
         """Run something that is meant to go on until the end."""
         self._tasks.append(asyncio.create_task(work, name=name))
+        self._stack.push_async_callback(stop, self._tasks[-1])
 
     async def watch(self) -> NoReturn:
         """Raise as soon as a server or a task has ended."""
         while True:
-            for server in self.servers:
+            for server in self._servers:
                 if not server.running:
                     raise server.ended()
             for task in self._tasks:

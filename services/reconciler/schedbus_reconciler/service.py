@@ -12,6 +12,9 @@ CONTROLLERS = {
 
 
 async def run(settings: Settings, health: Health) -> None:
+    await manage(chosen_controllers(settings), settings, health)
+
+
+def chosen_controllers(settings: Settings) -> list[Controller]:
     names = settings.controllers
-    chosen = [resolve("--controllers", name, CONTROLLERS, Controller) for name in names]
-    await manage(chosen, settings, health)
+    return [resolve("--controllers", name, CONTROLLERS, Controller) for name in names]
