@@ -2,21 +2,24 @@
 
 import asyncio
 import random
+import re
 import ssl
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
-from nats.aio.client import Client
-from nats.errors import NoServersError
+from nats.aio.client import Client, RawCredentials
+from nats.errors import NoServersError, SecureConnWantedError
 
 from schedbus.bus.subjects import INBOX
 from schedbus.model.errors import InputError, UnavailableError, describe
 from schedbus.runtime.settings import Settings
 
 _CONNECT_SECONDS = 3
+_SECTIONS = (("NATS USER JWT", r"[\w=-]+\.[\w=-]+\.[\w=-]+"), ("USER NKEY SEED", "SU[A-Z2-7]{56}"))
 
 
 @dataclass(frozen=True)
@@ -30,9 +33,12 @@ class Dialer:
 
     def __init__(self, settings: Settings, inbox: str = INBOX) -> None:
         self._inbox = inbox
-        self._servers = [_parse(url.strip()) for url in settings.nats_url.split(",")]
+        self._servers = [
+            _parse(url.strip(), at) for at, url in enumerate(settings.nats_url.split(","))
+        ]
         self._settings = settings
         self._tls()
+        self._credentials()
 
     async def dial(self, on_error: Callable[[Exception], Awaitable[None]]) -> Client:
         causes = []
@@ -56,7 +62,7 @@ class Dialer:
                 name="schedbus",
                 inbox_prefix=self._inbox,
                 tls=self._tls(),
-                user_credentials=self._settings.nats_creds,
+                user_credentials=self._credentials(),
                 error_cb=on_error,
                 # We reconnect by ourselves. nats-py would replay buffered publishes to a server
                 # that may have lost its state, and it gives up for good on most protocol errors.
@@ -76,8 +82,25 @@ class Dialer:
             if not isinstance(error, Exception):
                 raise
             reason = "cannot connect" if isinstance(cause, NoServersError) else _explain(cause)
+            if _may_want_certificate(cause) and self._settings.nats_ca:
+                reason += "; if it wants a client certificate, check --nats-cert"
             raise UnavailableError(f"{urlsplit(server.url).netloc}: {reason}") from None
         return client
+
+    def _credentials(self) -> RawCredentials | None:
+        """nats-py's own reader never returns from a file of another kind, and fails on CRLF."""
+        if not (path := self._settings.nats_creds):
+            return None
+        try:
+            raw = Path(path).read_bytes()
+        except OSError as error:
+            raise InputError(f"--nats-creds: {describe(error)}") from None
+        text, plain = raw.replace(b"\0", b"").decode(errors="ignore"), ""  # Also UTF-16.
+        for title, form in _SECTIONS:
+            if not (found := re.search(rf"BEGIN {title}-+\s+({form})", text)):
+                raise InputError(f"--nats-creds: {path} holds no {title}")
+            plain += f"BEGIN {title}\n{found[1]}\n"
+        return RawCredentials(plain)
 
     def _tls(self) -> ssl.SSLContext | None:
         """Read for each connection, so that renewed certificates are picked up."""
@@ -104,11 +127,14 @@ async def hang_up(client: Client) -> None:
             await client.close()
 
 
-def _parse(text: str) -> _Server:
+def _parse(text: str, position: int) -> _Server:
     try:
         url = urlsplit(text if "://" in text else f"nats://{text}")
         port = url.port or 4222
-        if url.scheme not in ("nats", "tls") or not url.hostname or url.path.strip("/"):
+        rest = url.path.strip("/") + url.query + url.fragment
+        # A comma in a secret splits it, and its first half would be shown as a host.
+        split = position > 0 and "@" in text and "://" not in text
+        if url.scheme not in ("nats", "tls") or not url.hostname or rest or split:
             raise ValueError
     except ValueError:
         raise InputError(
@@ -122,7 +148,16 @@ def _parse(text: str) -> _Server:
     return _Server(f"{url.scheme}://{host}:{port}", secrets)
 
 
+def _may_want_certificate(error: BaseException | None) -> bool:
+    """Under TLS 1.3 the server judges ours after the handshake, and may then just hang up."""
+    if isinstance(error, ssl.SSLCertVerificationError):
+        return False
+    return isinstance(error, ssl.SSLError | ConnectionResetError | BrokenPipeError)
+
+
 def _explain(error: BaseException | None) -> str:
+    if isinstance(error, SecureConnWantedError):
+        return "it does not offer TLS"
     if error is None or isinstance(error, TimeoutError):
         return "no answer"
     return describe(error).removeprefix("Error: ").replace("nats: ", "")

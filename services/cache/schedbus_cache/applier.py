@@ -39,7 +39,7 @@ class Applier:
 
     async def run(self, pulse: Pulse) -> None:
         """Resume from the stored checkpoint. Returns when the kind has to be read afresh."""
-        await self.store.check_eviction()
+        await self._check_eviction()
         await self._begin(pulse)
         self._audit = Audit(self._checkpoint.sequence, patience=self.stale_after / 2)
         async with read(self.stream, self._checkpoint.sequence) as reader:
@@ -48,7 +48,14 @@ class Applier:
                     if await self._apply(run) == "wrong":
                         await self._start_over()
                         return
+                if time.monotonic() > self._check_again_at:
+                    await self._check_eviction()
                 pulse.ok()
+
+    async def _check_eviction(self) -> None:
+        """Again and again, since the policy can be changed on a running Redis."""
+        await self.store.check_eviction()
+        self._check_again_at = time.monotonic() + self.stale_after / 2
 
     async def _begin(self, pulse: Pulse) -> None:
         pause = 0.02
