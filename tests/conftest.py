@@ -1,1 +1,1 @@
-pytest_plugins = ["tests.support.servers", "tests.support.pipeline"]
+pytest_plugins = ["tests.support.servers", "tests.support.pipeline", "tests.support.brokers"]

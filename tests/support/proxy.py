@@ -38,7 +38,7 @@ class Request:
 
     @property
     def token(self):
-        return self.headers.get("authorization", "").removeprefix("Bearer ")
+        return self.headers.get("authorization", "").rpartition(" ")[2]
 
     @property
     def json(self):

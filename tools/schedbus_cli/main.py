@@ -31,6 +31,16 @@ COMMANDS = {
 }
 
 
+def _import_nats_lightly() -> None:
+    """nats-py imports aiohttp, if it can, for websockets. We use none, and it takes 0.2 s."""
+    if "aiohttp" not in sys.modules:
+        sys.modules["aiohttp"] = None  # type: ignore[assignment]
+        try:
+            import_module("nats")
+        finally:
+            del sys.modules["aiohttp"]
+
+
 class _OnDemand(TyperGroup):
     def list_commands(self, ctx: Any) -> list[str]:
         return list(COMMANDS)
@@ -38,6 +48,7 @@ class _OnDemand(TyperGroup):
     def get_command(self, ctx: Any, cmd_name: str) -> Any:
         if cmd_name not in COMMANDS:
             return None
+        _import_nats_lightly()
         command = typer.main.get_command(import_module(f"schedbus_cli.commands.{cmd_name}").app)
         command.name = cmd_name
         return command

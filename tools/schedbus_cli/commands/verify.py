@@ -7,7 +7,7 @@ import msgspec
 import typer
 
 from schedbus.bus.connection import Bus
-from schedbus.bus.rollcall import call_roll, is_unwatched
+from schedbus.bus.rollcall import call_roll, watched_kinds
 from schedbus.bus.streams import check_cluster
 from schedbus.kinds import NODE, POD, Filters
 from schedbus.kube import Api
@@ -51,7 +51,7 @@ async def verify(
         cache = Cache(store, None if allow_stale else settings.stale_after)
         verifier = Verifier(api, cache, _filters(settings, replicas), patience)
         for name, kind in kinds.items():
-            left_out = is_unwatched(name, replicas) or (name not in stored and not replicas)
+            left_out = name not in (watched_kinds(replicas) or stored)
             unserved = state_of(stored.get(name), float("inf")) in ("absent", "forbidden")
             if kind in (POD, NODE) or not (left_out or unserved):
                 cache.usable(kind, stored.get(name))
