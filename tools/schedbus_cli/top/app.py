@@ -26,7 +26,7 @@ Question = Literal["search", "group_by"]
 
 _REDRAW_SECONDS = 0.5
 _KEYS = "enter open  / filter  g group  s sort  r reverse  e events  w queues  q quit"
-_NODE_KEYS = "esc back  ↑↓ scroll  e events  w queues  tab switch  q quit"
+_NODE_KEYS = "esc back  ↑↓ scroll  e events  w queues  q quit"
 _HINTS = {
     "search": "Filter by name, status or label=value. enter keep  esc clear",
     "group_by": "Group by a label. → complete  enter keep  esc clear",
@@ -48,8 +48,9 @@ class Top(App[None]):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("enter", "open"),
         Binding("escape", "leave"),
-        Binding("slash", "ask('search')"),
-        Binding("g", "ask('group_by')"),
+        # With priority, or what is typed right after them would arrive before the prompt does.
+        Binding("slash", "ask('search')", priority=True),
+        Binding("g", "ask('group_by')", priority=True),
         Binding("s", "sort"),
         Binding("r", "reverse"),
         Binding("e", "pane('events')"),
@@ -59,8 +60,9 @@ class Top(App[None]):
     ]
 
     def __init__(self, feed: Feed, choice: Choice) -> None:
-        super().__init__()
-        self.theme = "ansi-dark"  # The terminal's own colours, be it light or dark.
+        # The terminal's own colours. Said here too, or NO_COLOR turns them black on black.
+        super().__init__(ansi_color=True)
+        self.theme = "ansi-dark"
         self.feed = feed
         self.choice = choice
         self._pane: Pane | None = "events"
@@ -140,7 +142,8 @@ class Top(App[None]):
 
     def _draw_pane(self, width: int) -> None:
         self._lower.display = self._pane is not None
-        title = (self._pane or "").capitalize() + " (scrolling)" * self._lower.has_focus
+        hint = "↑↓ scroll, tab to leave" if self._lower.has_focus else "tab to scroll"
+        title = f"{(self._pane or '').capitalize()} ({hint})"
         self._fix("rule", [_rule(title, width)] if self._pane else [])
         if self._pane == "queues":
             self._lower.show_all(queue_page(self.feed.status, width))
@@ -189,9 +192,10 @@ class Top(App[None]):
             self._choose(replace(self.choice, search=""))
         self._settle()
 
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action != "ask" or not (self._question or self.feed.detail)
+
     def action_ask(self, question: Question) -> None:
-        if self.feed.detail:
-            return
         labels = {key for node in self.feed.nodes.values() for key in node.labels}
         self._input.suggester = SuggestFromList(sorted(labels)) if question == "group_by" else None
         self._input.value = getattr(self.choice, question)

@@ -65,7 +65,7 @@ def judge(link: Link) -> Verdict:
 
 def banner(cluster: str, link: Link, width: int) -> list[Text]:
     verdict = judge(link)
-    title = f" schedbus top  {plain(cluster)}"
+    title = f"schedbus top  {plain(cluster)}"
     if verdict.live and link.status:
         failing = sum(queue.failing_count for queue in link.status.queues)
         head = Text.assemble((title, "bold"), "  ", ("LIVE", "bold green"))
@@ -75,6 +75,6 @@ def banner(cluster: str, link: Link, width: int) -> list[Text]:
     else:
         style = "bold reverse red"
         since = "" if link.age is None else f"  last live {span(round(link.age))} ago"
-        head = Text(fit(f" !! {verdict.word} !!{since} {title}", width), style)
-    lines = wrapped(f" {verdict.reason}", width)[: _MOST_LINES - 1] if verdict.reason else []
+        head = Text(fit(f"!! {verdict.word} !!{since}  {title}", width), style)
+    lines = wrapped(verdict.reason, width)[: _MOST_LINES - 1] if verdict.reason else []
     return [head, *(Text(fit(line, width), style) for line in lines)]
