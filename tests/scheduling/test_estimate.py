@@ -1,6 +1,7 @@
 """Estimates by the rules that look at one node at a time, and what an answer says."""
 
 import random
+from collections import Counter
 
 import pytest
 
@@ -8,6 +9,7 @@ from schedbus.model.errors import InputError
 from schedbus.model.estimates import MAX_REPLICAS, EstimateQuery
 from schedbus.scheduling.budget import Budget, OverBudgetError
 from schedbus.scheduling.estimate import estimate, needs_all_pods
+from schedbus.scheduling.fit import misfit
 from schedbus.scheduling.table import NodeTable
 from tests.scheduling.clusters import (
     GPU,
@@ -20,6 +22,8 @@ from tests.scheduling.clusters import (
     facts_of,
     listening,
     near,
+    on_nodes,
+    requirement,
     resident,
     spread,
     taint,
@@ -116,6 +120,39 @@ def test_every_node_has_one_reason():
         ("insufficient memory", 1),
         ("not selected", 1),
     ]
+
+
+def test_a_missing_device_is_named_before_missing_cpu():
+    answer = ask([node("a")], component(cpu="64", extended={GPU: "1"}))
+    assert answer.excluded == {f"insufficient {GPU}": 1}
+
+
+def test_judging_groups_of_nodes_equals_judging_each():
+    rng = random.Random(4)
+    values = {"serial": [str(n) for n in range(40)], "zone": ["a", "b"]}
+    manifests = [
+        node(
+            str(index),
+            labels={key: rng.choice(values[key]) for key in values if rng.random() < 0.9},
+            taints=[taint("gpu")] if rng.random() < 0.1 else [],
+        )
+        for index in range(50)
+    ]
+    cluster = cluster_of(manifests)
+
+    def random_term():
+        key, operator = rng.choice(list(values)), rng.choice(["In", "NotIn", "Gt", "Exists", ""])
+        if not operator:
+            return {"matchFields": [requirement("metadata.name", "NotIn", str(rng.randrange(60)))]}
+        named = [] if operator == "Exists" else [rng.choice(values[key])]
+        return {"matchExpressions": [requirement(key, operator, *named)]}
+
+    for _ in range(200):
+        extra = rng.choice([{}, {}, {"node": "0"}, {"nodeSelector": {"serial": "7"}}])
+        pod = component(affinity=on_nodes(random_term(), random_term()), **extra)
+        reasons = [misfit(pod.template.spec, each) for each in cluster.table.layout.nodes]
+        answer = estimate(EstimateQuery(components=(pod,)), cluster)
+        assert answer.excluded == Counter(filter(None, reasons))
 
 
 def test_a_long_tail_of_reasons_is_summed_up():

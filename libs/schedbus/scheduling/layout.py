@@ -4,7 +4,7 @@ A node's position is its row. Thousands of nodes differ in few ways that one pod
 a rule is checked once for each group and numpy spreads the result over the rows.
 """
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeVar
@@ -12,6 +12,7 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from schedbus.model.meta import Requirement
 from schedbus.model.node import Node
 from schedbus.scheduling.budget import Budget
 
@@ -25,6 +26,7 @@ NOWHERE = -1
 
 _ZONE_KEYS = ("topology.kubernetes.io/region", "topology.kubernetes.io/zone")
 _MAX_REMEMBERED = 64
+_FEW_VALUES = 16
 
 
 def rearranged(values: NDArray[Cell], sources: Ints, blank: int = 0) -> NDArray[Cell]:
@@ -38,9 +40,9 @@ class Groups:
     """A division of the rows."""
 
     of_rows: Ints
-    of_row: list[int]
-    """The same numbers, for loops: a list is quicker to index."""
     first_rows: list[int]
+    numbers: Mapping[Hashable | None, int]
+    """Each group's number, by the value that its rows share."""
 
     @classmethod
     def by(cls, values: Iterable[Hashable | None]) -> "Groups":
@@ -52,10 +54,30 @@ class Groups:
                 numbers[value] = len(first_rows)
                 first_rows.append(row)
             of_row.append(numbers[value])
-        return cls(np.array(of_row, dtype=np.int64), of_row, first_rows)
+        return cls(np.array(of_row, dtype=np.int64), first_rows, numbers)
 
     def __len__(self) -> int:
         return len(self.first_rows)
+
+    @cached_property
+    def of_row(self) -> list[int]:
+        """`of_rows` for loops: a list is quicker to index."""
+        numbers: list[int] = self.of_rows.tolist()
+        return numbers
+
+    def rows_with(self, values: Iterable[str]) -> list[int]:
+        wanted = np.zeros(len(self) + 1, dtype=np.bool_)
+        wanted[[self.numbers[value] for value in values if value in self.numbers]] = True
+        rows: list[int] = np.flatnonzero(wanted[self.of_rows]).tolist()
+        return rows
+
+    def singling_out(self, rows: list[int]) -> "Groups":
+        """Give each of these rows a group of its own. That may leave another group empty."""
+        of_rows, first_rows = self.of_rows.copy(), self.first_rows + rows
+        of_rows[rows] = range(len(self), len(first_rows))
+        for number in np.flatnonzero(of_rows[self.first_rows] >= len(self)).tolist():
+            first_rows[number] = int((of_rows == number).argmax())
+        return Groups(of_rows, first_rows, {})
 
     def sum(self, values: Ints) -> Ints:
         """Add up each group's rows. The last slot has the rows that are in none."""
@@ -98,13 +120,27 @@ class Layout:
         budget.spend(len(self))
         return self._remember(key, (node.metadata.labels.get(key) for node in self.nodes))
 
-    def alike(self, keys: frozenset[str], budget: Budget) -> Groups:
-        """Group the nodes that agree in these labels, in their taints and in being cordoned."""
-        if (known := self._remembered.get(keys)) is not None:
-            return known
-        budget.spend(len(self) * (1 + len(keys)))
-        columns = [self.domains(key, budget).of_row for key in keys]
-        return self._remember(keys, zip(self._taints.of_row, *columns, strict=True))
+    def alike(self, tests: Sequence[Requirement], names: Iterable[str], budget: Budget) -> Groups:
+        """Group the nodes that neither these label tests, these names nor any taint tell apart."""
+        domains = {test.key: self.domains(test.key, budget) for test in tests}
+        # A label such as the hostname would leave each node in a group of its own. Unless it is
+        # compared as a number, all that matters is who has it, and who has a value that is named.
+        compared = {test.key for test in tests if test.operator in ("Gt", "Lt")}
+        varied = {key for key in domains.keys() - compared if len(domains[key]) > _FEW_VALUES}
+        key = (frozenset(domains), frozenset(varied))
+        if (groups := self._remembered.get(key)) is None:
+            budget.spend(len(self) * (1 + len(domains)))
+            columns = [
+                (each.of_rows != NOWHERE).tolist() if label in varied else each.of_row
+                for label, each in domains.items()
+            ]
+            groups = self._remember(key, zip(self._taints.of_row, *columns, strict=True))
+        named = {self.rows[name] for name in names if name in self.rows}
+        for test in tests:
+            if test.key in varied:
+                budget.spend(10 + len(test.values) + len(self) // 200)
+                named.update(domains[test.key].rows_with(test.values))
+        return groups.singling_out(sorted(named)) if named else groups
 
     @cached_property
     def singly(self) -> Groups:

@@ -59,12 +59,11 @@ class Scene:
         """Ask about one node of each group that the shape's node rules cannot tell apart."""
         spec, layout = shape.spec, self.table.layout
         terms = spec.node_affinity or ()
-        if spec.node_name or any(term.match_fields for term in terms):
-            groups = layout.singly
-        else:
-            used = [each for term in terms for each in term.match_expressions]
-            keys = {each.key for each in (*used, *self.selector.match_expressions)}
-            groups = layout.alike(frozenset(keys | spec.node_selector.keys()), self.budget)
+        tests = [Requirement(key, "In", (value,)) for key, value in spec.node_selector.items()]
+        tests += self.selector.match_expressions
+        tests += (each for term in terms for each in term.match_expressions)
+        names = [name for term in terms for each in term.match_fields for name in each.values]
+        groups = layout.alike(tests, [spec.node_name, *names], self.budget)
         rules = (terms, spec.node_selector, spec.tolerations, self.selector)
         self.budget.spend(len(groups) * 5 * weight(rules))
         return groups, [judge(layout.nodes[row]) for row in groups.first_rows]

@@ -10,7 +10,7 @@ from schedbus.model.pod import PodSpec, SpreadConstraint
 from schedbus.model.quantity import Amounts, QuantityError, ResourceList, nanos
 from schedbus.scheduling.numa import Claim, claims_by_scope
 from schedbus.scheduling.ports import HostPort, host_ports
-from schedbus.scheduling.qos import is_scheduled
+from schedbus.scheduling.qos import is_native, is_scheduled
 from schedbus.scheduling.requests import spec_request, with_default_requests
 
 
@@ -50,8 +50,9 @@ class Shape:
 
     @cached_property
     def needs(self) -> Amounts:
-        """The request, and last a pod slot: of limits that tie, the first is the one named."""
-        return dict(sorted(self.request.items())) | {"pods": 1}
+        """Devices first and a pod slot last: of limits that tie, the first is the one named."""
+        names = sorted(self.request, key=lambda name: (is_native(name), name))
+        return {name: self.request[name] for name in names} | {"pods": 1}
 
     @cached_property
     def claims(self) -> dict[str, list[Claim]]:
