@@ -4,6 +4,7 @@ import signal
 import socket
 import sys
 import threading
+from pathlib import Path
 
 import aiohttp
 import nats
@@ -78,6 +79,14 @@ async def test_nats_comes_back_at_its_address_with_its_streams(tmp_path):
         server.restart()
         async with await nats.connect(server.url) as client:
             assert (await client.jetstream().stream_info("kept")).config.name == "kept"
+
+
+def test_a_server_is_not_told_of_the_cluster_that_we_run_in(tmp_path, monkeypatch):
+    monkeypatch.setenv("KUBERNETES_SERVICE_HOST", LOOPBACK)
+    with NatsServer(tmp_path) as server:
+        environment = Path(f"/proc/{server.pid}/environ").read_bytes()
+    assert b"PATH=" in environment
+    assert b"KUBERNETES_" not in environment
 
 
 def test_ports_are_never_handed_out_twice():

@@ -9,7 +9,7 @@ from typing import Any
 
 import uvloop
 
-from schedbus.model.errors import InputError
+from schedbus.model.errors import InputError, describe
 from schedbus.runtime import local, logs
 from schedbus.runtime.settings import SPECS, Settings, flag
 from schedbus.runtime.tasks import run_all
@@ -39,7 +39,12 @@ def interruptible() -> Iterator[None]:
 
 def supervise(name: str, log_level: str, work: Work) -> None:
     """Run until `work` returns, something that it started ends, or a signal comes."""
-    uvloop.run(_supervise(name, log_level, work))
+    try:
+        uvloop.run(_supervise(name, log_level, work))
+    except BrokenPipeError:
+        raise  # `| head` has seen enough, which needs no message.
+    except OSError as error:  # A full disk, most likely.
+        raise SandboxError(describe(error)) from None
 
 
 async def _supervise(name: str, log_level: str, work: Work) -> None:

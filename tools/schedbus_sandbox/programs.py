@@ -81,6 +81,8 @@ PROGRAMS: dict[str, Package] = {
 
 def find_program(name: str) -> Path:
     """The path of one of `PROGRAMS`. A fetch reports its progress on standard error."""
+    if sys.platform != "linux":
+        raise SandboxError("local servers need Linux; elsewhere, use `docker compose up`")
     if on_path := shutil.which(name):
         return Path(on_path).absolute()
     package = PROGRAMS[name]

@@ -1,6 +1,7 @@
 """What all the sandbox's servers share: a folder, a port, and a start that waits."""
 
 import http.client
+import os
 import ssl
 import time
 from abc import ABC, abstractmethod
@@ -13,6 +14,10 @@ from schedbus_sandbox.process import Process
 from schedbus_sandbox.programs import find_program
 
 START_SECONDS = 180
+
+# In a pod, these would send the scheduler and the controller manager to the cluster around us.
+# etcd refuses a variable that repeats one of its flags.
+_WITHHELD = ("KUBERNETES_", "ETCD_")
 
 
 class Server(Process, ABC):
@@ -29,7 +34,8 @@ class Server(Process, ABC):
         self.data = self.folder / "data"
         self._port = Port()
         self.port = self._port.number
-        super().__init__(path.name, [path], log=self.folder / f"{path.name}.log")
+        env = {name: text for name, text in os.environ.items() if not name.startswith(_WITHHELD)}
+        super().__init__(path.name, [path], log=self.folder / f"{path.name}.log", env=env)
 
     @abstractmethod
     def answers(self) -> bool:

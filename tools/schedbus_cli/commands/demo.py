@@ -100,7 +100,10 @@ class _Show:
                 box.settings,
                 [*_OUR_COMMANDS, *(_KUBECTL_COMMANDS if self.kubectl else ())],
                 programs=[self.kubectl] if self.kubectl else [],
-                exports={"KUBECONFIG": str(box.settings.kubeconfig)},
+                exports={
+                    "KUBECONFIG": str(box.settings.kubeconfig),
+                    "KUBECACHEDIR": str(supervisor.folder / "kubectl"),
+                },
             )
         )
         await asyncio.Event().wait()
