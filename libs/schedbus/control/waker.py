@@ -31,7 +31,11 @@ _KEYS_AT_ONCE = 1000
 
 @dataclass
 class Waker:
-    """Every start reads the whole stream and wakes every key, so no break can lose a wake-up."""
+    """Every start reads the whole stream and wakes every key, so no break can lose a wake-up.
+
+    But an object that went unseen leaves no key to wake. Where that may have happened, all of the
+    controller's triggers resync: one of them knows the key, if it still matters.
+    """
 
     kind: Kind[Any]
     triggers: Sequence[Trigger[Any, Any]]
@@ -49,9 +53,11 @@ class Waker:
         resync_at = time.monotonic() + self.resync_seconds
         async with read(self.stream) as reader:
             while True:
-                await self._take_in(await anext(reader))
+                batch = await anext(reader)
+                await self._take_in(batch)
                 pulse.ok()
-                if time.monotonic() > resync_at:
+                asked = self._has_marker(batch) and await self._resync_was_asked()
+                if asked or time.monotonic() > resync_at:
                     await self._resync()
                     resync_at = time.monotonic() + self.resync_seconds
 
@@ -71,15 +77,31 @@ class Waker:
         """Events up to here are no news: their keys get low priority."""
         if self._position and self._position.incarnation == self._incarnation:
             self._old = min(self._old, self._position.sequence)
+        if self._position and self._position.epoch != self._epoch:
+            await self.queue.ask_for_resync()  # A rebuild drops objects without a tombstone.
+        self._resync_request = await self.queue.resync_request()
+        self._handled = self._old if self._position else checkpoint.floor
+        """No reconcile can have acted on an object that was deleted by then."""
+        self._skipped = False
 
     async def _take_in(self, batch: Sequence[Entry]) -> None:
         old = self._changes(entry for entry in batch if entry.sequence <= self._old)
         new = self._changes(entry for entry in batch if entry.sequence > self._old)
         # A write at each marker is how an idle trigger finds out that Redis has lost writes.
-        if any(old + new) or any(entry.subject == self.stream.marker_subject for entry in batch):
+        if any(old + new) or self._has_marker(batch):
             await self._await_cache(batch[-1].sequence)
+            if self._skipped and batch[-1].sequence >= self._old:
+                await self.queue.ask_for_resync()
+                self._skipped = False
             fresh, resync = await self._keys(new), await self._keys(old)
             await self._wake(fresh, resync, read=batch[-1].sequence)
+
+    def _has_marker(self, batch: Sequence[Entry]) -> bool:
+        return any(entry.subject == self.stream.marker_subject for entry in batch)
+
+    async def _resync_was_asked(self) -> bool:
+        before, self._resync_request = self._resync_request, await self.queue.resync_request()
+        return before != self._resync_request
 
     async def _resync(self) -> None:
         keys = await self._keys([memo.everything() for _, memo in self._memos])
@@ -103,6 +125,7 @@ class Waker:
         try:
             envelope = _decode_envelope(entry.data)
             if envelope.gone and entry.sequence <= self._old:
+                self._skipped |= entry.sequence > self._handled
                 return None
             if any(memo.concerns(envelope) for _, memo in self._memos):
                 return self.kind.decode_event(entry.data)
@@ -161,6 +184,7 @@ class Waker:
                 token=new_token(),
                 incarnation=self._incarnation,
                 sequence=max(self._old, self._read),
+                epoch=self._epoch,
             )
             step, cache = (self._position, position), (self._epoch, self._read)
             await self.queue.advance(self.kind.name, step, cache, urgent[part], later[part])

@@ -50,6 +50,8 @@ class Position(Message, kw_only=True):
     token: str
     incarnation: str
     sequence: int
+    epoch: str = ""
+    """Of the cache."""
 
 
 class _Failure(msgspec.Struct):
@@ -90,6 +92,15 @@ class Queue:
     async def position(self, kind: str) -> Position | None:
         stored = await self._store.command("HGET", self._parts["meta"], f"trigger:{kind}")
         return msgspec.json.decode(stored, type=Position) if stored else None
+
+    async def ask_for_resync(self) -> None:
+        """Have each of the controller's triggers wake all its keys."""
+        await self._store.command("HSET", self._parts["meta"], "resync", new_token())
+
+    async def resync_request(self) -> bytes | None:
+        """A value that changes with each `ask_for_resync`."""
+        request: bytes | None = await self._store.command("HGET", self._parts["meta"], "resync")
+        return request
 
     async def advance(
         self,
