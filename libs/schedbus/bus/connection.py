@@ -42,6 +42,7 @@ class Bus:
         self._dialing = asyncio.Lock()
         self._arranged: dict[Arrangement, Undo | None] = {}
         self._denied = ""
+        self._deadlines: set[asyncio.Timeout] = set()
 
     async def __aenter__(self) -> Self:
         return self
@@ -87,7 +88,18 @@ class Bus:
     async def request(self, subject: str, payload: bytes, timeout: float = REQUEST_SECONDS) -> Msg:
         client = await self.client()
         with self.translated(subject):
-            return await client.request(subject, payload, timeout)
+            async with self.deadline(None):
+                return await client.request(subject, payload, timeout)
+
+    @asynccontextmanager
+    async def deadline(self, seconds: float | None) -> AsyncIterator[None]:
+        """A timeout that also ends with the connection, on which no reply can come any more."""
+        async with asyncio.timeout(seconds) as deadline:
+            self._deadlines.add(deadline)
+            try:
+                yield
+            finally:
+                self._deadlines.discard(deadline)
 
     @asynccontextmanager
     async def subscription(self, subject: str, handler: Handler) -> AsyncIterator[None]:
@@ -137,6 +149,9 @@ class Bus:
             raise UnavailableError(f"NATS: {what}: {describe(error)}") from None
 
     async def _connect(self) -> None:
+        for deadline in self._deadlines:
+            if not deadline.expired():
+                deadline.reschedule(0)
         if self._client:
             await hang_up(self._client)
         client = await self._dialer.dial(self._note)

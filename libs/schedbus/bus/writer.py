@@ -58,7 +58,7 @@ class ChainWriter:
         # The last ack vouches for the whole chain. The first names the cause of most refusals.
         acked = {0, len(messages) - 1} if messages else set()
         with self._stream.bus.translated(what):
-            async with asyncio.timeout(ACK_SECONDS):
+            async with self._stream.bus.deadline(ACK_SECONDS):
                 for position, (subject, payload) in enumerate(messages):
                     self._count += 1
                     name = f"{self._id}-{self._count}"
