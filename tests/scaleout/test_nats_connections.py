@@ -11,7 +11,7 @@ from schedbus_sandbox.brokers import NatsServer
 from schedbus_sandbox.credentials import Authority
 from schedbus_sandbox.ports import LOOPBACK, Port
 from tests.scaleout.accounts import operator
-from tests.support.ensembles import NatsCluster
+from tests.support.ensembles import RECENT_NATS, NatsCluster
 from tests.support.waiting import eventually
 
 SECRET = "s3cr3t:/@,#?%"
@@ -161,6 +161,13 @@ async def test_a_lone_server_cannot_replicate(pipeline):
     assert done.code == 2
     assert "--stream-replicas" in done.err
     assert await streams_of(pipeline.bus) == {}
+
+
+async def test_a_recent_lone_server_cannot_either(tmp_path):
+    with NatsServer(tmp_path, program=RECENT_NATS) as server:
+        async with Bus(Settings(nats_url=server.url)) as bus:
+            with pytest.raises(InputError, match="not part of a cluster"):
+                await Stream(bus, "pod").ensure("uid", 3)
 
 
 def test_replication_needs_2_10_23():

@@ -16,6 +16,7 @@ T = TypeVar("T")
 _NO_STREAM = 10059
 _NO_MESSAGE = 10037
 _NOT_DELETED = 10057
+_NOT_CLUSTERED = 10074
 _FIRST_SAFE_CLUSTER = (2, 10, 23)
 
 
@@ -90,6 +91,8 @@ async def call(bus: Bus, method: str, body: object, reply: type[T]) -> T:
     except NobodyThereError:
         raise UnavailableError("NATS: JetStream does not answer; is it enabled?") from None
     if error := msgspec.json.decode(message.data, type=Reply).error:
+        if error.err_code == _NOT_CLUSTERED:
+            raise InputError("--stream-replicas: this NATS server is not part of a cluster")
         raise JetStreamError(method, error)
     return msgspec.json.decode(message.data, type=reply)
 

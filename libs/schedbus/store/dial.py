@@ -57,7 +57,8 @@ def _dial(text: str) -> tuple[Redis | RedisCluster, str]:
     own = {key: value for key, value in options.items() if key.startswith("ssl")}
     own |= {"socket_timeout": 2, "socket_connect_timeout": 1, **login, **_manners()}
     addresses = [_address(host, 26379) for host in hosts.split(",")]
-    sentinels = Sentinels(addresses, sentinel_kwargs=own, **options | {"db": int(database or 0)})
+    options["db"] = int(database or options.get("db", 0))
+    sentinels = Sentinels(addresses, sentinel_kwargs=own, **options)
     return sentinels.master_for(unquote(name), redis_class=Primary), f"{hosts}/{name}"
 
 

@@ -20,7 +20,7 @@ class Sentinels(Sentinel):
         causes = []
         for sentinel in list(self.sentinels):
             try:
-                found = await sentinel.execute_command(
+                found = await sentinel.execute_command(  # type: ignore[no-untyped-call]
                     "SENTINEL", "GET-MASTER-ADDR-BY-NAME", service_name
                 )
                 if found:
