@@ -1,0 +1,203 @@
+"""PodGroups a second: against a bare client, and as workers and replicas are added.
+
+    python -m bench.podgroups [--only throughput|scaling] [--pods 2000] [--runs 3]
+
+Each trial starts from bare pods that have no group, and is checked against the API server. The
+clock runs from the first group to the last, so no process's start is in it.
+"""
+
+import argparse
+import os
+import statistics
+import time
+from dataclasses import dataclass
+from functools import partial
+from urllib.parse import urlsplit
+
+import aiohttp
+import msgspec
+import uvloop
+
+from bench.latency_relay import relay
+from bench.population import everyday_pod, in_parallel
+from bench.rig import cpu_seconds
+from bench.rig import rig as new_rig
+from schedbus.kube import STRATEGIC_PATCH
+from schedbus.model.pod import Pod
+from schedbus.model.resources import PODGROUPS, PODS
+from schedbus.model.volcano import GROUP_ANNOTATION
+from schedbus_reconciler.podgroup.derive import derive_group
+from schedbus_sandbox.credentials import write_kubeconfig
+from schedbus_sandbox.ports import LOOPBACK
+from schedbus_sandbox.testing.wipe import wipe
+from tests.support.servers import crds_under_test
+from tests.support.waiting import eventually
+
+DELAY = 0.05
+
+
+@dataclass
+class Trial:
+    rate: float
+    cpu: dict
+    """Milliseconds for each group, by process."""
+
+
+async def trial(rig, count, contender):
+    wipe(rig.plane.apiserver)
+    pods = []
+
+    async def create(index):
+        pods.append(await rig.api.create(PODS, bare_pod(f"p{index}")))
+
+    await in_parallel(create, range(count))
+    result = await contender(rig, pods)
+    groups = {each["metadata"]["name"] for each in await rig.api.list(PODGROUPS)}
+    listed = [each["metadata"] for each in await rig.api.list(PODS)]
+    assert len(groups) == count
+    assert groups == {each["annotations"][GROUP_ANNOTATION] for each in listed}
+    return result
+
+
+def bare_pod(name):
+    pod = everyday_pod(name)
+    del pod["metadata"]["ownerReferences"], pod["spec"]["nodeName"], pod["status"]
+    pod["metadata"]["namespace"], pod["spec"]["schedulerName"] = "default", "volcano"
+    return pod
+
+
+def meter(plane, groups, **others):
+    """Starts to count CPU. The returned function gives a `Trial.cpu`."""
+    pids = {"apiserver": [plane.apiserver.pid], "etcd": [plane.etcd.pid], **others}
+
+    def read():
+        return {name: sum(map(cpu_seconds, each)) * 1000 / groups for name, each in pids.items()}
+
+    before = read()
+    return lambda: {name: now - before[name] for name, now in read().items()}
+
+
+async def bare_client(rig, pods, *, workers):
+    """The same two requests for each pod, with their bodies made before the clock starts."""
+    work = []
+    for pod in (msgspec.convert(each, Pod) for each in pods):
+        group = derive_group(pod, ())
+        body = {"apiVersion": PODGROUPS.api_version, "kind": PODGROUPS.kind}
+        body |= msgspec.to_builtins(group)
+        patch = {"metadata": {"annotations": {GROUP_ANNOTATION: group.metadata.name}}}
+        work.append((pod.key, msgspec.json.encode(body), msgspec.json.encode(patch)))
+
+    async def send(method, path, body, body_type):
+        headers = {"Content-Type": body_type}
+        async with session.request(method, path, data=body, headers=headers) as answer:
+            await answer.read()
+
+    async def serve(item):
+        key, group, patch = item
+        await send("POST", PODGROUPS.collection("default"), group, "application/json")
+        await send("PATCH", PODS.path(key), patch, STRATEGIC_PATCH)
+
+    async with aiohttp.ClientSession(
+        rig.plane.url,
+        connector=aiohttp.TCPConnector(ssl=rig.plane.apiserver.authority.client_context(), limit=0),
+        headers={"Authorization": f"Bearer {rig.plane.token}", "Accept-Encoding": "identity"},
+        raise_for_status=True,
+    ) as session:
+        spent, began = meter(rig.plane, len(pods), client=[os.getpid()]), time.monotonic()
+        await in_parallel(serve, work, workers)
+        return Trial(len(pods) / (time.monotonic() - began), spent())
+
+
+async def schedbus(rig, pods, *, workers, replicas=1, delay=0):
+    """Real processes. The reconcilers start first, and wait for the cache."""
+    plane = rig.plane
+    async with (
+        relay(urlsplit(plane.url).port, delay) as port,
+        rig.pipeline() as pipeline,
+    ):
+        distant = write_kubeconfig(
+            rig.folder / "distant.kubeconfig",
+            server=f"https://{LOOPBACK}:{port}",
+            ca=plane.apiserver.authority.cert,
+            user={"token": plane.token},
+        )
+        settings = {"controllers": "podgroup", "workers": workers, "kube_api_qps": 0}
+        settings["kubeconfig"] = distant if delay else plane.kubeconfig
+        pids = {
+            "reconciler": [pipeline.spawn("reconciler", **settings).pid for _ in range(replicas)]
+        }
+
+        async def all_announced():
+            assert len((await pipeline.status()).replicas) == replicas
+
+        await eventually(all_announced)
+        pids |= {name: [pipeline.spawn(name).pid] for name in ("watcher", "cache")}
+
+        def served():
+            return [each for each in pipeline.outcomes if each.actions]
+
+        await eventually(served, interval=0.01)
+        spent = meter(
+            plane, len(pods), **pids, nats=[pipeline.nats.pid], redis=[pipeline.redis.pid]
+        )
+        await eventually(lambda: len(served()) >= len(pods), timeout=600, interval=0.1)
+        cpu = spent()
+    ends = sorted(each.time.timestamp() for each in served())
+    # An outcome marks the end of a pass, so each worker's first came before the clock started.
+    return Trial(max(len(pods) - workers * replicas, 1) / (ends[-1] - ends[0]), cpu)
+
+
+async def compare(rig, title, contenders, runs):
+    """Trials take turns, so that a machine's moods fall on all. Ratios are to the first."""
+    trials = {name: [] for name in contenders}
+    for _ in range(runs):
+        for name, (count, contender) in contenders.items():
+            trials[name].append(await trial(rig, count, contender))
+    print(f"\n{title}; medians of {runs}\n")
+    print("| | Pods | Groups a second | Range | Ratio | CPU ms for each group |")
+    print("|---|--:|--:|--:|--:|---|")
+    base = None
+    for name, own in trials.items():
+        rates = [each.rate for each in own]
+        rate = statistics.median(rates)
+        base = base or rate
+        cpu = (f"{p} {statistics.median(each.cpu[p] for each in own):.2f}" for p in own[0].cpu)
+        figures = f"{rate:.1f} | {min(rates):.1f} to {max(rates):.1f} | {rate / base:.2f}x"
+        print(f"| {name} | {contenders[name][0]} | {figures} | {', '.join(cpu)} |", flush=True)
+
+
+async def measure(rig, options):
+    if options.only != "scaling":
+        workers = options.workers
+        contenders = {
+            "bare aiohttp client": (options.pods, partial(bare_client, workers=workers)),
+            "schedbus": (options.pods, partial(schedbus, workers=workers)),
+        }
+        await compare(rig, f"No limit, {workers} calls at once", contenders, options.runs)
+    if options.only != "throughput":
+
+        def distant(workers, replicas):
+            run = partial(schedbus, workers=workers, replicas=replicas, delay=DELAY)
+            return options.pods_per_worker * workers * replicas, run
+
+        each, title = options.replica_workers, f"{DELAY * 1000:.0f} ms added to each call"
+        contenders = {"1 worker": distant(1, 1), "8 workers": distant(8, 1)}
+        await compare(rig, f"{title}, one replica", contenders, options.runs)
+        contenders = {"1 replica": distant(each, 1), "3 replicas": distant(each, 3)}
+        await compare(rig, f"{title}, {each} workers a replica", contenders, options.runs)
+
+
+async def main(options):
+    async with new_rig(crds=crds_under_test()) as rig:
+        await measure(rig, options)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--only", choices=("throughput", "scaling"))
+    parser.add_argument("--runs", type=int, default=3)
+    parser.add_argument("--pods", type=int, default=2000, help="for throughput")
+    parser.add_argument("--workers", type=int, default=32, help="for throughput")
+    parser.add_argument("--pods-per-worker", type=int, default=50, help="for scaling")
+    parser.add_argument("--replica-workers", type=int, default=3, help="for scaling")
+    uvloop.run(main(parser.parse_args()))
