@@ -1,0 +1,64 @@
+"""Count how many pods fit by letting kube-scheduler bind them."""
+
+import asyncio
+import contextlib
+import copy
+from collections import Counter, defaultdict
+
+import msgspec
+
+from schedbus.kube.watch import Collection
+from schedbus.model.pod import Pod
+from schedbus.model.resources import PODS
+from tests.support.objects import create, locate
+
+
+async def build(api, case):
+    for manifest in case.nodes + case.residents:
+        await create(api, manifest)
+        if "deletionTimestamp" in manifest["metadata"]:
+            # With no kubelet to confirm it, the pod stays terminating.
+            await api.delete(*locate(manifest), gracePeriodSeconds=3600)
+
+
+def numbered(manifest, number):
+    numbered = copy.deepcopy(manifest)
+    numbered["metadata"]["name"] += f"-{number}"
+    return numbered
+
+
+class Prober:
+    def __init__(self, api):
+        self._api = api
+        self._verdicts = defaultdict(asyncio.get_running_loop().create_future)
+
+    async def fill(self, manifest):
+        """Create pods until one is unschedulable, and return how many each node got.
+
+        One at a time: a pod that is refused after all the earlier ones were bound is the proof
+        that no more fit. In a crowd, a refusal may only mean "not yet".
+        """
+        bound = Counter()
+        while True:
+            created = await create(self._api, numbered(manifest, bound.total()))
+            if not (node := await self._verdicts[created["metadata"]["uid"]]):
+                return dict(bound)
+            bound[node] += 1
+
+    async def follow(self, pods, version):
+        async for events in pods.watch(version, seconds=3600, grace=10):
+            for event in events:
+                pod = msgspec.json.decode(event.object, type=Pod)
+                scheduled, verdict = pod.condition("PodScheduled"), self._verdicts[pod.metadata.uid]
+                refused = scheduled and scheduled.reason == "Unschedulable"
+                if (pod.spec.node_name or refused) and not verdict.done():
+                    verdict.set_result(pod.spec.node_name)
+
+
+@contextlib.asynccontextmanager
+async def probing(api):
+    pods, prober = Collection(api, PODS.collection()), Prober(api)
+    async with asyncio.TaskGroup() as group:
+        following = group.create_task(prober.follow(pods, await pods.version(timeout=30)))
+        yield prober
+        following.cancel()
