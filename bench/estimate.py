@@ -1,0 +1,201 @@
+"""How long an estimate takes on a large cluster whose pods churn, against an empty request.
+
+The watcher and the cache are processes of their own, on a real API server. The empty request goes
+through the same NATS server and client library to another Python process. Both are timed in
+turn, so that they meet the same load.
+"""
+
+import argparse
+import asyncio
+import itertools
+import random
+import statistics
+import sys
+import time
+from functools import partial
+
+import uvloop
+
+from bench.population import in_parallel, node_name
+from bench.rig import rig
+from schedbus.bus.connection import NobodyThereError
+from schedbus.model.estimates import EstimateQuery
+from schedbus.model.resources import NODES, PODS
+from schedbus.runtime.tasks import run_all
+from schedbus_cli.output import table
+from schedbus_sandbox.process import Process
+from tests.scheduling.clusters import (
+    GPU,
+    HOST,
+    aligned,
+    apart,
+    component,
+    on_nodes,
+    requirement,
+    spread,
+    taint,
+    term,
+)
+from tests.support.objects import create, pod, resourcequota, zone
+from tests.support.waiting import eventually
+
+ZONE = "topology.kubernetes.io/zone"
+ECHO = "bench.echo"
+PAUSE_SECONDS = 0.002
+RESPONDER = """
+import asyncio, sys, nats, uvloop
+
+async def reply(message):
+    await message.respond(b"")
+
+async def main(url, subject):
+    await (await nats.connect(url)).subscribe(subject, cb=reply)
+    await asyncio.Future()
+
+uvloop.run(main(*sys.argv[1:]))
+"""
+
+
+def query(*components, **options):
+    return EstimateQuery(components=components, **options)
+
+
+WEB = {"cpu": "2", "memory": "4Gi"}
+TRAINER = {
+    "cpu": "4",
+    "memory": "16Gi",
+    "extended": {GPU: "2"},
+    "guaranteed": True,
+    "tolerations": [{"key": GPU, "operator": "Exists"}],
+    "affinity": on_nodes({"matchExpressions": [requirement(ZONE, "In", "zone-0", "zone-1")]}),
+}
+PLAIN = {
+    "requests": query(component(**WEB)),
+    "requests, node affinity, taints, NUMA": query(component(**TRAINER)),
+    "requests, one host by its label": query(component(**WEB, nodeSelector={HOST: node_name(1)})),
+}
+HEAVY = {
+    "anti-affinity to itself": query(component(**WEB, affinity=apart(term(HOST)))),
+    "spread over zones": query(component(**WEB, topologySpreadConstraints=[spread(ZONE)])),
+    "spread over zones and hosts": query(
+        component(
+            **WEB, topologySpreadConstraints=[spread(ZONE), spread(HOST, nodeTaintsPolicy="Honor")]
+        )
+    ),
+    "sets of a launcher and 8 workers": query(
+        component("launcher", **WEB), component("worker", 8, **TRAINER), together=True
+    ),
+}
+
+
+async def equip(api, index):
+    """Give a node GPUs, a taint and `single-numa-node`. No agent runs, so its NRT lags."""
+    name = node_name(index)
+    await api.patch(NODES, name, {"spec": {"taints": [taint(GPU)]}})
+    gpus = {"allocatable": {GPU: "8"}, "capacity": {GPU: "8"}}
+    await api.patch(NODES, name, {"status": gpus}, "status")
+    zones = [zone(number, {"cpu": "32", "memory": "128Gi", GPU: "4"}) for number in range(2)]
+    await create(api, aligned(name, zones=zones))
+
+
+class Churn:
+    """Binds a pod to a random node and deletes an earlier one, over and over."""
+
+    def __init__(self, api, nodes, rate):
+        self._api, self._nodes, self._rate = api, nodes, rate
+        self.changes, self._started = 0, time.monotonic()
+
+    @property
+    def measured_rate(self):
+        return self.changes / (time.monotonic() - self._started)
+
+    async def run(self):
+        rng = random.Random(1)
+        for index in itertools.count():
+            place = node_name(rng.randrange(self._nodes))
+            await create(
+                self._api, pod(f"churn-{index}", namespace="churn", node=place, cpu="250m")
+            )
+            gone = await self._api.delete(PODS, f"churn/churn-{index - 20}", gracePeriodSeconds=0)
+            self.changes += 1 + gone
+            await asyncio.sleep(self._started + self.changes / self._rate - time.monotonic())
+
+
+async def timed(call):
+    await asyncio.sleep(PAUSE_SECONDS)
+    started = time.perf_counter()
+    await call()
+    return (time.perf_counter() - started) * 1000
+
+
+async def row(pipeline, title, question, rounds):
+    bare = await pipeline.client.bus.client()
+    answer = await pipeline.client.estimate(question)
+    empty, full = [], []
+    for _ in range(rounds):
+        empty.append(await timed(lambda: bare.request(ECHO, b"", 10)))
+        full.append(await timed(lambda: pipeline.client.estimate(question)))
+    base, median = statistics.median(empty), statistics.median(full)
+    slow = sorted(full)[len(full) * 95 // 100]
+    return (
+        title,
+        answer.replicas,
+        f"{median:.2f}",
+        f"{slow:.2f}",
+        f"{base:.2f}",
+        f"{median / base:.1f}",
+    )
+
+
+async def measure(pipeline, churn, rounds):
+    rows = [await row(pipeline, title, each, rounds) for title, each in PLAIN.items()]
+    rows += [await row(pipeline, title, each, 5) for title, each in HEAVY.items()]
+
+    async def keep_busy():
+        while True:
+            await pipeline.client.estimate(HEAVY["spread over zones and hosts"])
+
+    async def beside():
+        title = "requests, while a long estimate runs"
+        rows.append(await row(pipeline, title, PLAIN["requests"], rounds // 5))
+
+    await run_all(keep_busy(), beside())
+    print(table(("ESTIMATE", "FIT", "MEDIAN ms", "P95 ms", "EMPTY ms", "RATIO"), rows))
+    print(f"Pods changed {churn.measured_rate:.0f} times a second.")
+
+
+async def run(options):
+    async with rig() as servers, servers.pipeline() as pipeline:
+        api = servers.api
+        await servers.grow(options.nodes, options.pods)
+        await in_parallel(partial(equip, api), range(0, options.nodes, 5))
+        await create(api, resourcequota("team", {"pods": "1M"}, used={"pods": "0"}))
+        pipeline.spawn("watcher")
+        pipeline.spawn("cache")
+        command = [sys.executable, "-c", RESPONDER, pipeline.nats.url, ECHO]
+        with Process("responder", command, log=servers.folder / "responder.log"):
+            await eventually(lambda: is_ready(pipeline), timeout=600, interval=1)
+            print(f"{options.nodes} nodes, a fifth with GPUs and NUMA zones; {options.pods} pods")
+            churn = Churn(api, options.nodes, options.churn)
+            await run_all(churn.run(), measure(pipeline, churn, options.rounds))
+
+
+async def is_ready(pipeline):
+    try:
+        await pipeline.bus.request(ECHO, b"")
+    except NobodyThereError:
+        return False
+    return (await pipeline.status()).ready
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--nodes", type=int, default=5000)
+    parser.add_argument("--pods", type=int, default=50_000)
+    parser.add_argument("--churn", type=float, default=100, help="pod changes a second")
+    parser.add_argument("--rounds", type=int, default=1000)
+    uvloop.run(run(parser.parse_args()))
+
+
+if __name__ == "__main__":
+    main()
