@@ -32,7 +32,7 @@ async def test_a_watch_cut_in_mid_line_resumes_without_a_relist(api, proxy, pipe
 
 async def test_a_silent_watch_shows_as_stale_and_is_replaced(api, proxy, pipeline):
     await pipeline.start(kinds=CORE, kubeconfig=proxy.kubeconfig, stale_after=3)
-    silence = proxy.add("GET", "/pods", silent=True)
+    silence = proxy.add("GET", "/pods", watch=True, silent=True)
     for watch in proxy.open_watches("/pods"):
         watch.silence()
     await create(api, pod("meanwhile", node="n1"))

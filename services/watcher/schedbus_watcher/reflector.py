@@ -83,6 +83,7 @@ class _Turn(Generic[T]):
         self._settings = settings
         self._pulse = pulse
         self._labels = (settings.cluster_name, kind.name)
+        self._grace = max(settings.stale_after / 6, 2)
         self._version = ""
         self._confirmed_at = datetime.now(UTC)
 
@@ -137,6 +138,10 @@ class _Turn(Generic[T]):
             except (ApiError, UnreachableError) as error:
                 if not can_resume(error):
                     raise
+                if isinstance(error, UnreachableError):
+                    # A load balancer accepts connections for a server that is away. If this
+                    # fails too, that is the case, and we start over.
+                    await self._check_server()
                 await self._pulse.back_off(error)
                 seconds = 1
             else:
@@ -146,15 +151,13 @@ class _Turn(Generic[T]):
     async def _watch_for(self, seconds: int) -> None:
         """Bookmarks confirm nothing: they keep coming while etcd is frozen."""
         started_at, started = datetime.now(UTC), time.monotonic()
-        grace, quiet = max(self._settings.stale_after / 6, 2), True
+        grace, quiet = self._grace, True
         async with aclosing(self._source.watch(self._version, seconds, grace)) as batches:
             async for batch in batches:
                 await self._relay(batch)
                 quiet = False
         lasted = time.monotonic() - started
-        current = await self._source.version(grace)
-        if went_back(self._version, current):
-            raise UnavailableError(f"the API server went back from {self._version} to {current}")
+        await self._check_server()
         if lasted >= seconds * 0.9:
             self._confirmed_at = started_at + timedelta(seconds=min(lasted, seconds))
             await self._outlet.mark("synced", self._confirmed_at)
@@ -162,6 +165,11 @@ class _Turn(Generic[T]):
             # A server that hangs up on a slow reader has sent something. This is a proxy's doing.
             self._confirmed_at = started_at
             await asyncio.sleep(0.5)
+
+    async def _check_server(self) -> None:
+        current = await self._source.version(self._grace)
+        if went_back(self._version, current):
+            raise UnavailableError(f"the API server went back from {self._version} to {current}")
 
     async def _relay(self, batch: Sequence[WatchEvent]) -> None:
         async with self._outlet.lock:
