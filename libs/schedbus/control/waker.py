@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NoReturn, TypeVar
 
@@ -14,7 +15,7 @@ from schedbus.bus.streams import Stream
 from schedbus.control.triggers import Change, Memo, Trigger
 from schedbus.kinds import Kind
 from schedbus.model.errors import UNREADABLE, NotReadyError, UnavailableError
-from schedbus.model.events import Event
+from schedbus.model.events import Event, Marker
 from schedbus.runtime import metrics
 from schedbus.runtime.health import Pulse
 from schedbus.store.layout import new_token
@@ -26,6 +27,7 @@ log = structlog.get_logger()
 T = TypeVar("T")
 
 _decode_envelope = msgspec.json.Decoder(Event[msgspec.Raw]).decode
+_decode_marker = msgspec.json.Decoder(Marker).decode
 _KEYS_AT_ONCE = 1000
 
 
@@ -83,6 +85,7 @@ class Waker:
         self._handled = self._old if self._position else checkpoint.floor
         """No reconcile can have acted on an object that was deleted by then."""
         self._skipped = False
+        self._turn = self._position.turn if self._position else ""
 
     async def _take_in(self, batch: Sequence[Entry]) -> None:
         old = self._changes(entry for entry in batch if entry.sequence <= self._old)
@@ -90,11 +93,21 @@ class Waker:
         # A write at each marker is how an idle trigger finds out that Redis has lost writes.
         if any(old + new) or self._has_marker(batch):
             await self._await_cache(batch[-1].sequence)
-            if self._skipped and batch[-1].sequence >= self._old:
+            if self._may_have_missed(batch):
                 await self.queue.ask_for_resync()
-                self._skipped = False
             fresh, resync = await self._keys(new), await self._keys(old)
             await self._wake(fresh, resync, read=batch[-1].sequence)
+
+    def _may_have_missed(self, batch: Sequence[Entry]) -> bool:
+        """Whether we skipped a recent tombstone, or the watcher had a break."""
+        missed = self._skipped and batch[-1].sequence >= self._old
+        self._skipped &= not missed
+        for entry in batch:
+            if entry.subject == self.stream.marker_subject:
+                with suppress(*UNREADABLE):
+                    before, self._turn = self._turn, _decode_marker(entry.data).turn
+                    missed |= before not in ("", self._turn)
+        return missed
 
     def _has_marker(self, batch: Sequence[Entry]) -> bool:
         return any(entry.subject == self.stream.marker_subject for entry in batch)
@@ -185,6 +198,7 @@ class Waker:
                 incarnation=self._incarnation,
                 sequence=max(self._old, self._read),
                 epoch=self._epoch,
+                turn=self._turn,
             )
             step, cache = (self._position, position), (self._epoch, self._read)
             await self.queue.advance(self.kind.name, step, cache, urgent[part], later[part])

@@ -68,6 +68,8 @@ class Marker(Message, kw_only=True):
     informer_mode: str
     stubs: dict[str, str] = {}
     """The first few objects that went out as stubs, and why."""
+    turn: str = ""
+    """New whenever the watcher has started over. An object may have come and gone meanwhile."""
 
 
 class Capacity(Message, kw_only=True):

@@ -52,6 +52,8 @@ class Position(Message, kw_only=True):
     sequence: int
     epoch: str = ""
     """Of the cache."""
+    turn: str = ""
+    """Of the watcher."""
 
 
 class _Failure(msgspec.Struct):

@@ -1,6 +1,7 @@
 """One writer's turn at a kind's stream: events, markers and tombstones."""
 
 import asyncio
+import secrets
 from collections.abc import AsyncIterator, Collection, Sequence
 from contextlib import asynccontextmanager, suppress
 from datetime import UTC, datetime, timedelta
@@ -56,6 +57,7 @@ class Outlet(Generic[T]):
         self._kind = kind
         self._settings = settings
         self._cluster_uid = uid
+        self._turn = secrets.token_hex(4)
         self._least_messages = 0
         self._swept = 0
         """No tombstone is left at or before this sequence."""
@@ -116,6 +118,7 @@ class Outlet(Generic[T]):
                 cluster_uid=self._cluster_uid,
                 informer_mode=self._settings.informer_mode,
                 stubs=dict(islice(self.published.stubs.items(), _STUBS_SHOWN)),
+                turn=self._turn,
             )
             await self._writer.append([(self._stream.marker_subject, _encode(marker))])
 
