@@ -3,7 +3,10 @@ VENV := .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.installed
 
-.PHONY: demo test test-long lint proto constraints
+# Tests start hundreds of processes, and each would compile our sources again.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: demo test test-long bench lint proto constraints
 
 demo: $(READY)
 	@$(BIN)/schedbus demo
@@ -13,6 +16,10 @@ test: lint
 
 test-long: $(READY)
 	$(BIN)/pytest -m long
+
+bench: $(READY)
+	$(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt -e '.[bench]'
+	$(BIN)/python -m bench $(ONLY)
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -10,7 +10,8 @@ from schedbus.kube.api import Api
 from schedbus.kube.errors import ApiError, UnreachableError
 from schedbus.model.meta import Fields
 
-_PAGE_SIZE = 500
+# etcd counts all the remaining keys for each page, so small pages make a list quadratic.
+_PAGE_SIZE = 2000
 
 
 class _ListMeta(Fields):
