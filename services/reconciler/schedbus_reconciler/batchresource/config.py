@@ -41,7 +41,7 @@ class Strategy(Fields):
 
 
 class Config(Fields):
-    cluster: Strategy = Strategy()
+    cluster: Strategy = field(default_factory=Strategy)
     nodes: tuple[tuple[LabelSelector | None, Strategy], ...] = ()
 
 
