@@ -7,11 +7,11 @@ from schedbus_sandbox.ports import LOOPBACK, Port
 
 
 class Listener:
-    """A loopback address to give to `--http`."""
+    """The loopback address of an `--http`: by default a free one, to give to it."""
 
-    def __init__(self):
-        self._port = Port()
-        self.port = self._port.number
+    def __init__(self, port=None):
+        self._claim = None if port else Port()
+        self.port = port or self._claim.number
         self.address = f"{LOOPBACK}:{self.port}"
 
     async def get(self, path):

@@ -1,0 +1,134 @@
+# Build the image from the Dockerfile, and push it to a registry that your nodes can reach.
+image:
+  repository: schedbus
+  tag: ""  # The chart's appVersion, if empty.
+  pullPolicy: IfNotPresent
+  pullSecrets: []
+
+# This cluster's name on the bus. For Karmada, the member's name.
+clusterName: default
+
+# What the watcher publishes. `colocation`, Koordinator's one ConfigMap, may be added too.
+# Each controller adds the kinds that it reads.
+kinds: [pod, node, nrt, podgroup, replicaset, statefulset, broadcastjob, nodemetric, resourcequota]
+# Your own kinds, from an image that holds their module:
+#   - {name: widget, import: "acme.kinds:WIDGET", apiGroup: acme.example, resource: widgets}
+customKinds: []
+
+# podgroup, batchresource, broadcastjob, or module:CONTROLLER.
+# With none there is no reconciler, and no permission to write anything.
+controllers: []
+# The controllers report their writes as diffs, and get no permission to make them.
+dryRun: false
+
+# Any other flag, for all services, such as {scheduler-name: [volcano, batch], workers: 10}.
+settings: {}
+
+# With neither `url` nor `urlSecret`, the chart runs a NATS of its own: see `trial`.
+nats:
+  url: ""  # Without a password.
+  urlSecret: ""  # Keys watcher, cache and reconciler: each a URL with that service's password.
+  credsSecret: ""  # Keys watcher, cache and reconciler: each a NATS credentials file.
+  tlsSecret: ""  # Key ca.crt; with `clientCertificate`, also tls.crt and tls.key.
+  clientCertificate: false
+
+# Likewise.
+redis:
+  url: ""  # Without a password.
+  urlSecret: ""  # Key url.
+  tlsSecret: ""  # Mounted at /etc/schedbus/redis-tls, for the URL's ssl_ca_certs and the like.
+
+# A Secret with the key kubeconfig, to work on another cluster than this one.
+# The chart then grants nothing here.
+kubeconfigSecret: ""
+
+rbac:
+  # For clusters that run the admission plugin OwnerReferencesPermissionEnforcement.
+  ownerFinalizers: false
+  # ClusterRole rules for your own controllers. A dry run gets only their get and list.
+  reconcilerRules: []
+
+# docs/deployment.md says how the resources were sized.
+watcher:
+  enabled: true
+  replicas: 2
+  resources:
+    requests: {cpu: 100m, memory: 192Mi}
+    limits: {memory: 512Mi}
+
+cache:
+  enabled: true
+  replicas: 2
+  resources:
+    requests: {cpu: 100m, memory: 256Mi}
+    limits: {memory: 1Gi}
+
+reconciler:
+  replicas: 2
+  resources:
+    requests: {cpu: 100m, memory: 192Mi}
+    limits: {memory: 512Mi}
+  # Needs an adapter that serves `metric` on the external metrics API.
+  autoscaling:
+    enabled: false
+    minReplicas: 2
+    maxReplicas: 6
+    metric: schedbus_backlog
+    keysPerReplica: 100
+
+# Karmada's Estimator, on the Service karmada-scheduler-estimator-<clusterName>.
+karmada:
+  enabled: false
+  tlsSecret: ""  # Keys tls.crt and tls.key, and ca.crt for the clients' certificates.
+  plaintext: false
+  descheduler: true  # Lets the cache read Deployments and ReplicaSets.
+
+pods:
+  annotations: {}
+  labels: {}
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+  priorityClassName: ""
+  # Where the platform assigns the ids, as OpenShift does, set these three to null.
+  securityContext:
+    runAsUser: 65532
+    runAsGroup: 65532
+    fsGroup: 65532
+
+networkPolicy:
+  enabled: true
+  # Who may connect: lists of NetworkPolicy peers. An empty list admits nobody.
+  metricsFrom:
+    - namespaceSelector: {}
+  karmadaFrom:
+    - podSelector: {}
+  trialNatsFrom: []
+  # Where services may connect: lists of egress rules. Add `to` to narrow them.
+  toDns:
+    - ports: [{port: 53, protocol: UDP}, {port: 53, protocol: TCP}]
+  toApiServer:
+    - ports: [{port: 443}, {port: 6443}, {port: 8443}]
+  toNats:
+    - ports: [{port: 4222}]
+  toRedis:
+    - ports: [{port: 6379}, {port: 26379}]
+
+monitoring:
+  serviceMonitor: false
+  prometheusRule: false
+  dashboard: false  # A ConfigMap for Grafana's sidecar.
+  labels: {}  # For all three, such as the one that your Prometheus selects by.
+
+# One NATS and one Redis, with generated passwords, no TLS and no lasting storage.
+trial:
+  nats:
+    image: nats:2.11.9-alpine
+    resources:
+      requests: {cpu: 100m, memory: 256Mi}
+      limits: {memory: 1Gi}
+  redis:
+    image: redis:7.4.2-alpine
+    resources:
+      requests: {cpu: 100m, memory: 128Mi}
+      limits: {memory: 1Gi}

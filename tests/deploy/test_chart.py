@@ -1,0 +1,235 @@
+"""What the chart renders. test_release.py installs and runs it."""
+
+import json
+import re
+
+import pytest
+import yaml
+
+from schedbus.kinds import BUILTIN
+from schedbus.runtime.settings import SPECS, Settings
+from schedbus.runtime.version import VERSION
+from schedbus_reconciler.service import CONTROLLERS as BUILT
+from tests.deploy.charting import CHART, CONTROLLERS, HelmError, component_of, helm, render
+
+READS = {"get", "list", "watch"}
+KARMADA = {"enabled": True, "tlsSecret": "estimator"}
+
+
+def of_kind(objects, *kinds):
+    return [each for (kind, _), each in objects.items() if kind in kinds]
+
+
+def grants(objects, service=None):
+    """Each (resource, verb) that roles give, with the resource's name if they name one."""
+    return {
+        (resource, verb, *rule.get("resourceNames", ()))
+        for role in of_kind(objects, "Role", "ClusterRole")
+        if service in (None, component_of(role))
+        for rule in role["rules"]
+        for resource in rule["resources"]
+        for verb in rule["verbs"]
+    }
+
+
+def pod_of(objects, service):
+    return objects["Deployment", f"schedbus-{service}"]["spec"]["template"]["spec"]
+
+
+def env_of(objects, service):
+    env = pod_of(objects, service)["containers"][0]["env"]
+    return {each["name"]: each.get("value") or each["valueFrom"]["secretKeyRef"] for each in env}
+
+
+def test_the_chart_knows_what_the_code_does():
+    chart = yaml.safe_load((CHART / "Chart.yaml").read_text())
+    access = yaml.safe_load((CHART / "files/access.yaml").read_text())
+    schema = json.loads((CHART / "values.schema.json").read_text())["properties"]
+
+    assert chart["appVersion"] == VERSION
+    assert schema["kinds"]["items"]["enum"] == list(access["kinds"]) == list(BUILTIN)
+    for name, kind in BUILTIN.items():
+        group = kind.resource.api_version.rpartition("/")[0]
+        rule = access["kinds"][name]
+        assert (rule["apiGroups"], rule["resources"]) == ([group], [kind.resource.plural])
+    assert {name: set(each["kinds"]) for name, each in access["controllers"].items()} == {
+        name: {kind.name for kind in (*each.kinds, *each.optional)} for name, each in BUILT.items()
+    }
+    has_a_value = re.compile(
+        r"cluster_name|kinds|controllers|dry_run|http|kubeconfig|nats|redis|grpc"
+    )
+    free = {name.replace("_", "-") for name in SPECS if not has_a_value.match(name)}
+    assert set(schema["settings"]["propertyNames"]["enum"]) == free
+
+
+def test_it_passes_lint():
+    assert "0 chart(s) failed" in helm("lint", "--strict", values={"controllers": CONTROLLERS})
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        pytest.param({}, id="by default"),
+        pytest.param({"karmada": KARMADA}, id="for Karmada"),
+        pytest.param(
+            {"controllers": CONTROLLERS, "dryRun": True, "rbac": {"ownerFinalizers": True}},
+            id="in a dry run",
+        ),
+    ],
+)
+def test_it_is_read_only(values):
+    assert {grant[1] for grant in grants(render(**values))} == READS
+
+
+def test_it_grants_only_what_the_chosen_kinds_and_controllers_need():
+    objects = render(kinds=["node"], controllers=["broadcastjob"])
+
+    identity = ("namespaces", "get", "kube-system")
+    watched = {(r, verb) for r in ("nodes", "pods", "broadcastjobs") for verb in ("list", "watch")}
+    assert grants(objects, "watcher") == {identity, *watched}
+    assert grants(objects, "cache") == set()
+    assert pod_of(objects, "cache")["automountServiceAccountToken"] is False
+    assert {grant for grant in grants(objects, "reconciler") if grant[1] not in READS} == {
+        ("broadcastjobs", "delete"),
+        ("broadcastjobs/status", "patch"),
+        ("pods", "create"),
+        ("pods", "delete"),
+        ("events", "create"),
+    }
+
+
+def test_no_choice_grants_a_wildcard_a_secret_or_a_second_configmap():
+    objects = render(
+        kinds=list(BUILTIN),
+        controllers=CONTROLLERS,
+        karmada=KARMADA,
+        rbac={"ownerFinalizers": True},
+    )
+
+    assert "*" not in json.dumps(of_kind(objects, "Role", "ClusterRole"))
+    assert "secrets" not in {grant[0] for grant in grants(objects)}
+    assert "configmaps" not in json.dumps(of_kind(objects, "ClusterRole"))
+    roles = of_kind(objects, "Role")
+    assert {each["metadata"]["namespace"] for each in roles} == {"koordinator-system"}
+    names = {grant[2:] for grant in grants(objects) if grant[0] == "configmaps"}
+    assert names == {("slo-controller-config",)}
+
+
+def test_servers_of_your_own_replace_the_trial():
+    objects = render(
+        controllers=["podgroup"],
+        nats={"urlSecret": "bus", "credsSecret": "creds", "tlsSecret": "tls"},
+        redis={"url": "redis://store:6379"},
+        kubeconfigSecret="member",
+    )
+
+    assert set(map(component_of, of_kind(objects, "Deployment"))) == {
+        "watcher",
+        "cache",
+        "reconciler",
+    }
+    assert not of_kind(objects, "Secret", "Role", "ClusterRole")
+    assert "SCHEDBUS_REDIS_URL" not in env_of(objects, "watcher")
+    env, pod = env_of(objects, "reconciler"), pod_of(objects, "reconciler")
+    assert env["SCHEDBUS_NATS_URL"] == {"name": "bus", "key": "reconciler"}
+    assert env["SCHEDBUS_REDIS_URL"] == "redis://store:6379"
+    mounts = {each["mountPath"]: each["name"] for each in pod["containers"][0]["volumeMounts"]}
+    secrets = {each["name"]: each.get("secret") for each in pod["volumes"]}
+
+    def mounted(flag):
+        return secrets[mounts[env[f"SCHEDBUS_{flag}"].rpartition("/")[0]]]
+
+    assert mounted("NATS_CREDS")["items"] == [{"key": "reconciler", "path": "creds"}]
+    assert mounted("NATS_CA") == {"secretName": "tls"}
+    assert mounted("KUBECONFIG") == {"secretName": "member"}
+
+
+def test_settings_reach_the_services(monkeypatch):
+    given = {
+        "scheduler-name": ["volcano", "batch"],
+        "tombstone-ttl": 2_000_000,
+        "kube-api-qps": 0,
+        "inherit-owner-annotations": False,
+        "resync": "1h",
+    }
+    servers = {"nats": {"url": "nats://bus:4222"}, "redis": {"url": "redis://store"}}
+    objects = render(controllers=["podgroup"], dryRun=True, settings=given, **servers)
+    for name, text in env_of(objects, "reconciler").items():
+        monkeypatch.setenv(name, text)
+
+    loaded = Settings.load()
+
+    assert (loaded.controllers, loaded.dry_run) == (("podgroup",), True)
+    assert loaded.scheduler_name == ("volcano", "batch")
+    assert (loaded.tombstone_ttl, loaded.kube_api_qps, loaded.resync) == (2_000_000, 0, 3600)
+    assert loaded.inherit_owner_annotations is False
+
+
+def test_a_kind_and_a_controller_of_your_own():
+    widgets = {"apiGroup": "acme.example", "resource": "widgets"}
+    objects = render(
+        customKinds=[{"name": "widget", "import": "acme:WIDGET", **widgets}],
+        controllers=["acme:CONTROLLER"],
+        rbac={"reconcilerRules": [{"apiGroups": [""], "resources": ["pods"], "verbs": ["patch"]}]},
+    )
+
+    assert env_of(objects, "watcher")["SCHEDBUS_KINDS"].endswith(",acme:WIDGET")
+    assert ("widgets", "watch") in grants(objects, "watcher")
+    assert grants(objects, "reconciler") == {
+        ("pods", "patch"),
+        ("namespaces", "get", "kube-system"),
+    }
+    permissions = objects["ConfigMap", "schedbus-nats-permissions"]["data"]
+    assert '"$JS.API.STREAM.CREATE.schedbus-v1-default-widget"' in permissions["watcher.conf"]
+
+
+def test_network_policies_cover_every_pod_and_never_admit_everyone():
+    objects = render(controllers=["podgroup"], karmada=KARMADA, networkPolicy={"metricsFrom": []})
+    policies = {component_of(each): each["spec"] for each in of_kind(objects, "NetworkPolicy")}
+
+    for deployment in of_kind(objects, "Deployment"):
+        assert policies[component_of(deployment)]["podSelector"] == deployment["spec"]["selector"]
+    assert policies["watcher"]["ingress"] == []
+    assert [rule["ports"] for rule in policies["cache"]["ingress"]] == [[{"port": 10352}]]
+    [to_redis] = policies["redis"]["ingress"]
+    clients = [policies[name]["podSelector"] for name in ("cache", "reconciler")]
+    assert [peer["podSelector"] for peer in to_redis["from"]] == clients
+    assert "6379" not in json.dumps(policies["watcher"]["egress"])
+
+
+def test_monitoring_objects_select_the_services_and_carry_the_files():
+    wanted = {"serviceMonitor": True, "prometheusRule": True, "dashboard": True}
+    objects = render(monitoring=wanted | {"labels": {"release": "prometheus"}})
+
+    monitor = objects["ServiceMonitor", "schedbus-metrics"]
+    selected = [
+        each["metadata"]["name"]
+        for each in of_kind(objects, "Service")
+        if monitor["spec"]["selector"]["matchLabels"].items() <= each["metadata"]["labels"].items()
+    ]
+    assert selected == ["schedbus-metrics"]
+    assert monitor["metadata"]["labels"]["release"] == "prometheus"
+    rules = yaml.safe_load((CHART / "files/alerts.yaml").read_text())
+    assert objects["PrometheusRule", "schedbus-alerts"]["spec"] == rules
+    shipped = objects["ConfigMap", "schedbus-dashboard"]["data"]["schedbus.json"]
+    assert json.loads(shipped) == json.loads((CHART / "files/dashboard.json").read_text())
+
+
+@pytest.mark.parametrize(
+    ("values", "cause"),
+    [
+        ({"controlers": ["podgroup"]}, "controlers"),
+        ({"controllers": ["podgroups"]}, "podgroups"),
+        ({"kinds": ["secret"]}, "kinds"),
+        ({"clusterName": "Prod.1"}, "clusterName"),
+        ({"settings": {"dry-run": False}}, "dry-run"),
+        ({"settings": {"stream-replicas": 3}}, "needs a NATS cluster"),
+        ({"nats": {"url": "nats://me:hunter2@bus"}}, "nats.urlSecret"),
+        ({"redis": {"tlsSecret": "tls"}}, "set redis.url or"),
+        ({"karmada": {"enabled": True}}, "karmada.tlsSecret or karmada.plaintext"),
+    ],
+)
+def test_a_wrong_value_is_named(values, cause):
+    with pytest.raises(HelmError, match=cause) as raised:
+        render(**values)
+    assert "hunter2" not in str(raised.value)
