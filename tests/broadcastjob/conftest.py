@@ -1,8 +1,10 @@
 import pytest
 
-from tests.broadcastjob.site import Site
+from tests.broadcastjob.site import NAME, Site
+from tests.support.controlled import Controlled
 
 
 @pytest.fixture
-def site(api, pipeline):
-    return Site(api, pipeline)
+def site(plane, api, proxy, pipeline):
+    """Its reconciler goes through `proxy`, with the permissions that the docs list."""
+    return Site(api, pipeline, Controlled(NAME, plane, api, proxy, pipeline).kubeconfig)

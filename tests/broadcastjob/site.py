@@ -13,15 +13,21 @@ KINDS = ("pod", "node", "broadcastjob")
 
 
 class Site:
-    def __init__(self, api, pipeline):
+    def __init__(self, api, pipeline, kubeconfig):
         self.api = api
         self.pipeline = pipeline
+        self._kubeconfig = kubeconfig
 
     async def start(self, nodes="", controller=NAME, **settings):
         """Make a node for each name, then start the pipeline."""
         await asyncio.gather(*(create(self.api, node(name)) for name in nodes))
         await self.pipeline.start(kinds=KINDS)
-        self.reconciler = self.pipeline.run("reconciler", controller, **settings)
+        self.run(controller, **settings)
+
+    def run(self, controller=NAME, **settings):
+        self.reconciler = self.pipeline.run(
+            "reconciler", controller, kubeconfig=self._kubeconfig, **settings
+        )
 
     async def add_node(self, name, **options):
         await create(self.api, node(name, **options))

@@ -11,6 +11,7 @@ from schedbus.control.expectations import CACHE_PATIENCE, REQUEST_LIFETIME, Chil
 from schedbus.control.slow_start import batches, slow_start
 from schedbus.kube import ApiError, UnreachableError
 from schedbus.model.errors import UnavailableError
+from schedbus_reconciler.broadcastjob.ledger import Ledger
 from schedbus_reconciler.broadcastjob.starter import explain
 from tests.broadcastjob.values import NOW, ago
 
@@ -58,6 +59,22 @@ def test_a_live_list_settles_all_but_the_creates_that_may_still_land():
     expected.reset({"u1": "landed", "u2": "cached"}, {"u2"}, NOW)
     assert expected.in_doubt == {"flying": last_chance}
     assert expected.unseen == {"u1": Child("landed", NOW)}
+
+
+@pytest.mark.parametrize(
+    ("pods", "elapsed", "left"),
+    [
+        pytest.param(0, 0, None, id="no pods, no rest"),
+        pytest.param(1000, 0.1, 0.15, id="in proportion to the pods"),
+        pytest.param(1000, 0.3, None, id="over"),
+        pytest.param(50_000, 0, 1, id="a second at most"),
+        pytest.param(1000, -3600, None, id="whatever another replica's clock says"),
+    ],
+)
+def test_a_job_rests_between_passes(pods, elapsed, left):
+    ledger = Ledger("uid")
+    ledger.rest(pods, ago(elapsed))
+    assert ledger.rest_left(NOW) == (left and timedelta(seconds=left))
 
 
 @pytest.mark.parametrize(

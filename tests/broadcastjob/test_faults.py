@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from functools import partial
 from itertools import pairwise
 
 import pytest
@@ -21,15 +22,9 @@ SECRET = "hunter2"
 
 
 @pytest.fixture
-def start(site, proxy):
-    """Start with the reconciler behind the proxy."""
-
-    def begin(nodes, **settings):
-        return site.start(
-            nodes, kubeconfig=proxy.kubeconfig, assign_bcj_pods_by_scheduler=False, **settings
-        )
-
-    return begin
+def start(site):
+    """These tests need no scheduler."""
+    return partial(site.start, assign_bcj_pods_by_scheduler=False)
 
 
 def creates(proxy):
@@ -47,11 +42,11 @@ def silence(proxy, path):
         watch.silence()
 
 
-async def start_with_watcher_behind(proxy, site, nodes, **settings):
+async def start_with_watcher_behind(proxy, site, nodes):
     await asyncio.gather(*(create(site.api, node(name)) for name in nodes))
     await site.pipeline.start(kinds=KINDS, kubeconfig=proxy.kubeconfig)
     await eventually(lambda: len(proxy.open_watches()) == len(KINDS))
-    site.pipeline.run("reconciler", NAME, assign_bcj_pods_by_scheduler=False, **settings)
+    site.run(assign_bcj_pods_by_scheduler=False)
 
 
 async def test_refused_creates_count_as_nothing_and_back_off(site, proxy, start, node_agents):

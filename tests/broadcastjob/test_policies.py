@@ -159,7 +159,7 @@ async def test_a_deadline_outlives_the_reconciler_and_redis_and_the_ttl_follows(
     await site.reconciler.stop()
     await job.edit(completionPolicy={"activeDeadlineSeconds": 3})
     await site.pipeline.store.drop_everything()
-    site.pipeline.run("reconciler", NAME)
+    site.run()
 
     await job.reaches(phase="failed", active=0, failed=1)
     await job.runs_on("", leaving="a")
@@ -236,7 +236,7 @@ async def test_another_controllers_pods_are_counted_and_reported(site):
     await site.reconciler.stop()
     job = await site.submit()
     await job.add_foreign_pod("sweep-x7k2p", on="a")
-    site.pipeline.run("reconciler", NAME)
+    site.run()
 
     await job.runs_on("abc")
     await job.reaches(desired=3, active=3)

@@ -64,7 +64,8 @@ def keeps(member: Member, node: Node | None, *, template_fits: bool) -> bool:
         return True
     if not template_fits:
         return Fit(member.pod.spec)(node)
+    if member.state != "active" or not (node.spec.taints or node.spec.unschedulable):
+        return True
     # Admission can add requests and selectors, and would add them to each replacement too. It
-    # takes no toleration away, so only a taint or a cordon shows that the template is the better.
-    tolerant = PodSpec(tolerations=member.pod.spec.tolerations)
-    return member.state != "active" or misfit(tolerant, node) is None
+    # takes no toleration away, so only a taint or a cordon shows that a new pod would do better.
+    return misfit(PodSpec(tolerations=member.pod.spec.tolerations), node) is None

@@ -1,6 +1,5 @@
 """A job's pods: how one is named and built, and what it means to the job once it exists."""
 
-import base64
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -87,8 +86,8 @@ def pod_name(job: ObjectMeta, node: str) -> str:
 
     It has at most 63 characters, because it is also the pod's hostname.
     """
-    digest = xxhash.xxh3_64_digest(f"{job.uid}/{node}".encode())
-    return f"{job.name[:52]}-{base64.b32encode(digest)[:10].decode().lower()}"
+    digest = xxhash.xxh3_64_hexdigest(f"{job.uid}/{node}".encode())
+    return f"{job.name[:50]}-{digest[:12]}"
 
 
 def build_pod(

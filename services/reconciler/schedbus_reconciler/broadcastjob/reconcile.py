@@ -37,6 +37,9 @@ _WRITING_SECONDS = 2.0
 
 
 async def reconcile(key: str, ctx: Context) -> timedelta | None:
+    last = await ctx.memory.get(key, Ledger)
+    if last and (rest := last.rest_left(ctx.now())):
+        return rest
     cached = await ctx.cache.get(BROADCASTJOB, key)
     if cached and is_over(cached):
         # Finished jobs pile up, and a resync should not cost an API call for each.
@@ -78,6 +81,8 @@ class _Pass:
         started, count = await self._start(plan)
         try:
             stored = await self._store(replace(plan.status, active=plan.status.active + count))
+            if stored and not (started.error or started.untried or plan.evict or plan.stop):
+                self.ledger.rest(len(pods), self.ctx.now())
         finally:
             await self.ctx.memory.set(self.job.key, self.ledger)
         if not stored:
