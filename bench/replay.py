@@ -77,7 +77,7 @@ async def player(stage, chunks, go):
             await go.wait()
             while chunks:
                 await response.write(chunks.pop(0))
-        await asyncio.Future()
+        return await asyncio.Future()
 
     server, port = stage.plane.apiserver, Port()
     tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
