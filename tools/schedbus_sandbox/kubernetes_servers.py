@@ -149,18 +149,7 @@ class Scheduler(Server):
         super().__init__("kube-scheduler", folder)
         self.url = f"https://{LOOPBACK}:{self.port}"
         self._tls = apiserver.authority.client_context()
-        configuration = {
-            "apiVersion": "kubescheduler.config.k8s.io/v1",
-            "kind": "KubeSchedulerConfiguration",
-            "clientConnection": {
-                "kubeconfig": str(apiserver.kubeconfig),
-                "qps": _CLIENT_QPS,
-                "burst": _CLIENT_QPS,
-            },
-            "leaderElection": {"leaderElect": False},
-            "profiles": [{"schedulerName": name} for name in names],
-            **(config or {}),
-        }
+        configuration = {**scheduler_configuration(apiserver.kubeconfig, names), **(config or {})}
         file = write_private(self.folder / "scheduler.json", json.dumps(configuration))
         self.command += [*flags({"config": file, **_serving(self, apiserver)}), *args]
 
@@ -194,6 +183,19 @@ class ControllerManager(Server):
 
     def answers(self) -> bool:
         return self._https(self._tls, "/healthz")[0] == 200
+
+
+def scheduler_configuration(
+    kubeconfig: Path, names: Sequence[str] = SCHEDULER_NAMES
+) -> dict[str, object]:
+    connection = {"kubeconfig": str(kubeconfig), "qps": _CLIENT_QPS, "burst": _CLIENT_QPS}
+    return {
+        "apiVersion": "kubescheduler.config.k8s.io/v1",
+        "kind": "KubeSchedulerConfiguration",
+        "clientConnection": connection,
+        "leaderElection": {"leaderElect": False},
+        "profiles": [{"schedulerName": name} for name in names],
+    }
 
 
 def _serving(server: Server, apiserver: ApiServer) -> dict[str, object]:
