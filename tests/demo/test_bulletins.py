@@ -5,6 +5,8 @@ import pytest
 from schedbus.model.status import FailingKey, KindStatus, QueueStatus, Replica, Status
 from schedbus_cli.bulletins import changes, is_syncing, overview
 
+REFUSED = "GET /api/v1/nodes: 403 Forbidden"
+
 
 def status(state="synced", problem=None, failing=None):
     unknown = dict.fromkeys(("lag", "confirmed_at", "watcher", "cache"))
@@ -31,10 +33,16 @@ def status(state="synced", problem=None, failing=None):
         pytest.param(status(problem="a"), status(problem="b"), [], id="a trouble is told once"),
         pytest.param(status(problem="a"), status(), ["watcher node: recovered"], id="it ends"),
         pytest.param(
-            status(), status("forbidden", "403"), ["node is forbidden"], id="not told twice over"
+            status(), status("forbidden", REFUSED), ["node is forbidden"], id="not told twice over"
         ),
         pytest.param(
             status(), status(failing="403"), ["queue podgroup: a/b: 403"], id="a write is refused"
+        ),
+        pytest.param(
+            status("forbidden", REFUSED),
+            status("synced", REFUSED),
+            ["node is synced"],
+            id="granted",
         ),
     ],
 )
@@ -44,5 +52,11 @@ def test_changes(before, after, lines):
 
 def test_forbidden_nodes_end_the_wait_and_are_explained():
     assert is_syncing(status("syncing"))
-    assert not is_syncing(status("forbidden", "403"))
-    assert "NOT READY: queries fail" in overview(status("forbidden", "403"))
+    assert not is_syncing(status("forbidden", REFUSED))
+    assert "NOT READY: queries fail" in overview(status("forbidden", REFUSED))
+
+
+def test_one_cause_gets_one_line():
+    away = status(problem="away")
+    away.replicas[0].problems["pod"] = "away"
+    assert changes(status(), away) == ["watcher node, pod: away"]

@@ -44,7 +44,7 @@ async def check_demo(machine, program):
     delays = [int(each) for each in re.findall(r"403 Forbidden (\d+) ms", refusal)]
     assert delays[:6] == [5, 10, 20, 40, 80, 160]
     assert f"attempt {len(delays) + 1} created the PodGroup" in refusal
-    assert len(re.findall(r"numa-\d node-\d 8 32Gi [\d.]+m? [\d.]+Gi", zones)) == 4
+    assert len(re.findall(r"numa-\d node-\d 8 32Gi [1-9]\d* [\d.]+Gi", zones)) == 4
     assert "delete SyncContext nrt/numa-2" in cleanup
     assert len(set(re.findall(r"UID ([0-9a-f-]{36})", cleanup))) == 2
     assert re.findall(r"(cpu-\d) prefetch-\w+ Succeeded", job) == ["cpu-1", "cpu-2", "cpu-3"]

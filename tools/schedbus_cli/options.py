@@ -40,10 +40,11 @@ def duration_option(name: str, text: str) -> float:
         raise InputError(f"{name}: {error}") from None
 
 
-def with_settings(*groups: str) -> Callable[[Command], Command]:
+def with_settings(*groups: str, **defaults: str) -> Callable[[Command], Command]:
     """Accept every setting, and show those of `groups` in the help; a setting's name is one too.
 
-    The command gets them as `settings`, if it has that parameter. It may be async.
+    The command gets them as `settings`, if it has that parameter. It may be async. A command that
+    has `defaults` of its own names them for the help.
     """
 
     def decorate(command: Command) -> Command:
@@ -72,7 +73,10 @@ def with_settings(*groups: str) -> Callable[[Command], Command]:
         parameters = [
             inspect.Parameter("_invocation", _KEYWORD, annotation=typer.Context),
             *(each.replace(kind=_KEYWORD) for each in kept),
-            *(_parameter(each.name, each.default, groups) for each in fields(Settings)),
+            *(
+                _parameter(each.name, defaults.get(each.name, each.default), groups)
+                for each in fields(Settings)
+            ),
         ]
         run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
         run.__annotations__ = {each.name: each.annotation for each in parameters}

@@ -113,7 +113,7 @@ def _fetch_once(package: Package, prefix: Path) -> None:
         for folder in (prefix, scratch):
             shutil.rmtree(folder, ignore_errors=True)
             folder.mkdir()
-        _progress(f"Fetching {package} into {prefix.parent} ")
+        _progress(f"Fetching {package} into {_abbreviated(prefix.parents[1])} ")
         began = time.monotonic()
         try:
             package.install(prefix, scratch)
@@ -133,6 +133,11 @@ def _run(scratch: Path, *command: str | Path) -> None:
             _progress(".")
     if status != 0:
         raise SandboxError(step.last_words())
+
+
+def _abbreviated(path: Path) -> Path:
+    home = Path.home()
+    return "~" / path.relative_to(home) if path.is_relative_to(home) else path
 
 
 def _progress(text: str) -> None:

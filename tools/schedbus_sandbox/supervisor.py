@@ -15,9 +15,7 @@ T = TypeVar("T")
 
 
 class Supervisor:
-    """Use with `async with`. On the way out all that it holds ends, newest first, and then its
-    `folder` is removed.
-    """
+    """Use with `async with`. On the way out its tasks end, then all else, and its `folder` goes."""
 
     def __init__(self, name: str) -> None:
         self._name = name
@@ -30,7 +28,8 @@ class Supervisor:
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        await self._stack.aclose()
+        async with self._stack:
+            await stop(*self._tasks)
 
     def hold(self, context: AbstractContextManager[T]) -> T:
         return self._stack.enter_context(context)
@@ -51,7 +50,6 @@ class Supervisor:
     def run(self, name: str, work: Coroutine[Any, Any, object]) -> None:
         """Run something that is meant to go on until the end."""
         self._tasks.append(asyncio.create_task(work, name=name))
-        self._stack.push_async_callback(stop, self._tasks[-1])
 
     async def watch(self) -> NoReturn:
         """Raise as soon as a server or a task has ended."""

@@ -5,6 +5,7 @@ generated models cost fourteen times as much to decode as our trimmed structs.
 """
 
 import asyncio
+import re
 import time
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
@@ -163,6 +164,7 @@ class Api:
             # A response error's own text has the proxy's URL, and so perhaps its password.
             answered = isinstance(error, aiohttp.ClientResponseError)
             cause = f"bad answer ({getattr(error, 'status', 0)})" if answered else describe(error)
+            cause = re.sub(r" ssl:<.*?>", "", cause)  # The memory address of our TLS settings.
             refused = isinstance(error, aiohttp.ClientConnectorError)
             raise UnreachableError(
                 f"API server: {method} {path}: {cause}", refused=refused

@@ -89,7 +89,7 @@ class _Show:
         box = await start_sandbox(supervisor, self.cluster_name)
         await take_tour(box, STEPS)
         self.complete = True
-        say(f"\nAll {len(STEPS)} steps passed, in {time.monotonic() - began:.0f} s.")
+        say(f"\nAll {len(STEPS)} steps passed, in {time.monotonic() - began:.0f} s.\n")
         if not self.stay:
             say("On a terminal, or with --stay, the cluster stays up for you to explore.")
             return

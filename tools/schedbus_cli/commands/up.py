@@ -41,12 +41,12 @@ _FIRST_SYNC_SECONDS = 30.0
 
 
 @app.command()
-@with_settings(*_ACCEPTED)
+@with_settings(*_ACCEPTED, controllers="none")
 def up(flags: dict[str, str]) -> None:
     """Run it all on your own cluster, with a local NATS and Redis.
 
-    Here no controller runs by default, so nothing is written unless you give --controllers.
-    --dry-run alone shows what the default controllers would write.
+    Nothing is written unless you give --controllers. --dry-run alone shows what podgroup and
+    batchresource would write.
     """
     refuse_others("up", flags, _ACCEPTED)
     settings = _chosen(flags)

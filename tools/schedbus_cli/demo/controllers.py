@@ -74,13 +74,12 @@ async def zones(tour: Tour) -> Story:
     yield "Colocation is on, so each NodeResourceTopology (NRT) now offers batch pods:"
     resources = ("cpu", "memory", BATCH_CPU, BATCH_MEMORY)
     yield table(
-        ("NRT", "ZONE", "CPU", "MEMORY", "BATCH-CPU", "BATCH-MEMORY"),
+        ("NRT", "ZONE", "CPU", "MEMORY", "BATCH-CPU (MILLICORES)", "BATCH-MEMORY"),
         [
             (
                 each.name,
                 zone.name,
-                # batch-cpu is counted in millicores.
-                *(amount(name.rpartition("-")[2], zone.allocatable[name]) for name in resources),
+                *(amount(name, zone.allocatable[name]) for name in resources),
             )
             for each in items
             for zone in each.zones
