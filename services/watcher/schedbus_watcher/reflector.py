@@ -8,7 +8,7 @@ import time
 from collections.abc import Sequence
 from contextlib import aclosing
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from typing import Generic, Literal, NoReturn, TypeVar
 
 import msgspec
@@ -26,6 +26,7 @@ from schedbus.runtime.health import Pulse
 from schedbus.runtime.settings import Settings
 from schedbus.runtime.tasks import run_all
 from schedbus_watcher.outlet import Outlet, open_outlet
+from schedbus_watcher.progress import Progress, Silences, is_before
 
 log = structlog.get_logger()
 
@@ -66,11 +67,6 @@ def can_resume(error: ApiError | UnreachableError) -> bool:
     return not error.refused
 
 
-def went_back(ours: str, current: str) -> bool:
-    """A watch from a version that the server has yet to reach is silent, not an error."""
-    return ours.isdecimal() and current.isdecimal() and int(current) < int(ours)
-
-
 class _Turn(Generic[T]):
     """From one list until the next."""
 
@@ -85,13 +81,13 @@ class _Turn(Generic[T]):
         self._labels = (settings.cluster_name, kind.name)
         self._grace = max(settings.stale_after / 6, 2)
         self._version = ""
-        self._confirmed_at = datetime.now(UTC)
+        self._progress = Progress(datetime.now(UTC))
 
     async def sync(self) -> None:
         """Return once the stream equals a list. Until the kind is served, markers say why not."""
         pause = 0.25
         while True:
-            self._confirmed_at = datetime.now(UTC)
+            self._progress = Progress(datetime.now(UTC))
             try:
                 await self._list()
             except ApiError as error:
@@ -102,11 +98,11 @@ class _Turn(Generic[T]):
                     self._pulse.ok()
                 else:
                     self._pulse.report(error)
-                await self._outlet.mark(state, self._confirmed_at)
+                await self._outlet.mark(state, self._progress.confirmed_at)
                 await asyncio.sleep(pause)
                 pause = min(pause * 2, self._settings.stale_after / 6)
             else:
-                await self._outlet.mark("synced", self._confirmed_at)
+                await self._outlet.mark("synced", self._progress.confirmed_at)
                 log.info("synced", kind=self._labels[1], objects=self._published.tally.count)
                 return
 
@@ -151,25 +147,33 @@ class _Turn(Generic[T]):
     async def _watch_for(self, seconds: int) -> None:
         """Bookmarks confirm nothing: they keep coming while etcd is frozen."""
         started_at, started = datetime.now(UTC), time.monotonic()
-        grace, quiet = self._grace, True
-        async with aclosing(self._source.watch(self._version, seconds, grace)) as batches:
+        silences, waiting_since, quiet = Silences(started_at, seconds), started_at, True
+        async with aclosing(self._source.watch(self._version, seconds, self._grace)) as batches:
             async for batch in batches:
+                silences.waited(waiting_since, datetime.now(UTC))
                 await self._relay(batch)
-                quiet = False
+                waiting_since, quiet = datetime.now(UTC), False
+        silences.waited(waiting_since, datetime.now(UTC))
         lasted = time.monotonic() - started
         await self._check_server()
         if lasted >= seconds * 0.9:
-            self._confirmed_at = started_at + timedelta(seconds=min(lasted, seconds))
-            await self._outlet.mark("synced", self._confirmed_at)
+            if silences.caught_up_at:
+                self._progress.confirm(silences.caught_up_at)
+            await self._outlet.mark("synced", self._progress.confirmed_at)
         elif quiet:
             # A server that hangs up on a slow reader has sent something. This is a proxy's doing.
-            self._confirmed_at = started_at
+            self._progress.confirm(started_at)
             await asyncio.sleep(0.5)
 
     async def _check_server(self) -> None:
+        """A watch from a version that the server has yet to reach is silent, not an error."""
+        asked_at = datetime.now(UTC)
         current = await self._source.version(self._grace)
-        if went_back(self._version, current):
+        if is_before(current, self._version):
             raise UnavailableError(f"the API server went back from {self._version} to {current}")
+        self._progress.expect(current, asked_at)
+        if current == self._version:
+            self._progress.reach(current)
 
     async def _relay(self, batch: Sequence[WatchEvent]) -> None:
         async with self._outlet.lock:
@@ -186,6 +190,7 @@ class _Turn(Generic[T]):
                     events.append(self._published.saw(sighting, now))
             await self._send(events)
         self._version = _decode_any(batch[-1].object).metadata.resource_version
+        self._progress.reach(self._version)
         self._pulse.beat()
 
     async def _send(self, events: Sequence[Event[T] | None]) -> None:
@@ -198,7 +203,7 @@ class _Turn(Generic[T]):
     async def keep_marking(self) -> NoReturn:
         while True:
             await asyncio.sleep(self._settings.marker_interval)
-            await self._outlet.mark("synced", self._confirmed_at)
+            await self._outlet.mark("synced", self._progress.confirmed_at)
 
     async def keep_tidy(self) -> NoReturn:
         while True:

@@ -13,9 +13,10 @@ from schedbus_watcher.reflector import Reflector
 
 async def run(settings: Settings, health: Health) -> None:
     kinds = settings.chosen_kinds()
+    patience = min(max(settings.stale_after, 5), 30)
     async with (
         Bus(settings, service=True) as bus,
-        Api(settings.kubeconfig, settings.context) as api,
+        Api(settings.kubeconfig, settings.context, timeout=patience) as api,
     ):
         duties: dict[str, Duty] = {
             name: Reflector(kind, api, Stream(bus, name), settings).run
