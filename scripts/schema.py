@@ -5,6 +5,7 @@ import inspect
 import json
 import sys
 from collections.abc import Iterator
+from functools import cache
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -40,6 +41,7 @@ def messages() -> list[type]:
     return [*made, Marker, Capacity, Outcome, ListQuery, EstimateQuery, Estimate, Status, Refusal]
 
 
+@cache
 def schema() -> dict[str, Any]:
     shapes = messages()
     _, definitions = msgspec.json.schema_components(shapes)

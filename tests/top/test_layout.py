@@ -63,6 +63,12 @@ def test_a_request_for_what_a_node_has_lost_stands_out():
     assert gauge(node, GPU, 12).plain == "■■■■■■ over "
 
 
+def test_a_large_total_loses_its_decimals_and_no_digit_that_matters():
+    node = summary("a")
+    node.allocatable["cpu"], node.requested["cpu"] = 320_000_000, 123_456_780
+    assert gauge(node, "cpu", 25).plain == "■■···  38% 123456/320000 "
+
+
 @pytest.mark.parametrize("width", [40, 79, 100, 159, 300])
 def test_every_line_fits_and_80_columns_hold_the_gpus(width):
     wide = summary(

@@ -1,10 +1,6 @@
 """`top` under Textual's pilot, and once on a real terminal."""
 
-import asyncio
-import os
-import pty
 import re
-from contextlib import suppress
 
 from schedbus import NODE, Controller, TerminalError, on
 from schedbus_cli.top.feed import Feed
@@ -12,7 +8,7 @@ from schedbus_cli.top.table import Table
 from schedbus_sandbox.brokers import NatsServer
 from tests.support.objects import create, node, nrt, pod
 from tests.support.pipeline import SCHEDBUS, Pipeline
-from tests.support.waiting import eventually
+from tests.support.terminal import terminal
 from tests.top.screens import GPU, summary, top
 
 KINDS = ("pod", "node", "nrt")
@@ -110,9 +106,9 @@ async def test_the_keys_on_5000_nodes_draw_only_what_is_in_sight(settings, monke
         await screen.shows("CPU↑", ">n0000")
 
         await screen.press("g", "p", "o", "right", "enter")
-        await screen.shows("group: pool", "+ p0", "1667 nodes", without=["n0000"])
+        await screen.shows("group: pool", "▸ p0", "1667 nodes", without=["n0000"])
         await screen.press("slash", *"n4999", "enter", "enter")
-        await screen.shows("filter: n4999", ">- p1", "   n4999")
+        await screen.shows("filter: n4999", ">▾ p1", "   n4999")
         await screen.press("slash", "(")
         await screen.shows("selector")
         await screen.press("escape", "g", "escape")
@@ -123,29 +119,13 @@ async def test_the_keys_on_5000_nodes_draw_only_what_is_in_sight(settings, monke
 async def test_on_a_terminal_without_colour_it_sets_none_and_q_ends_it(api, pipeline):
     await create(api, node("n1"))
     await pipeline.start(kinds=KINDS)
-    ours, theirs = pty.openpty()
-    os.set_blocking(ours, False)
-    env = pipeline.env() | {"NO_COLOR": "1", "TERM": "xterm", "COLUMNS": "80", "LINES": "24"}
-    streams = dict.fromkeys(("stdin", "stdout", "stderr"), theirs)
-    child = await asyncio.create_subprocess_exec(*SCHEDBUS, "top", env=env, **streams)
-    output = bytearray()
-
-    def read():
-        with suppress(BlockingIOError):
-            while True:
-                output.extend(os.read(ours, 2**16))
-        return output
-
-    try:
-        await eventually(lambda: b"LIVE" in read() and b">n1" in output)
-        os.write(ours, b"q")
-        await eventually(lambda: read() and child.returncode is not None)
-    finally:
-        with suppress(ProcessLookupError):
-            child.kill()
-        os.close(ours)
-        os.close(theirs)
-    assert child.returncode == 0
+    async with terminal(*SCHEDBUS, "top", env=pipeline.env() | {"NO_COLOR": "1"}) as screen:
+        await screen.writes(">n1")
+        await screen.type("/q", until="filter: q")
+        await screen.type("\r", until="q quit")
+        await screen.type("q")
+        assert await screen.child.wait() == 0
+    output = screen.output
     codes = {int(n) for each in re.findall(rb"\x1b\[([0-9;]+)m", output) for n in each.split(b";")}
     assert codes <= {0, 1, 2, 4, 7, 39, 49}
 

@@ -1,5 +1,7 @@
 """`schedbus top`."""
 
+import asyncio
+import signal
 import sys
 from typing import Annotated
 
@@ -39,5 +41,7 @@ async def top(
         from schedbus_cli.top.fleet import Choice
 
         screen = Top(Feed(client), Choice(selector=selector, group_by=group_by, sort=sort))
+        # Or `kill` would leave the terminal raw.
+        asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, screen.exit)
         await screen.run_async()
     raise typer.Exit(screen.return_code or 0)

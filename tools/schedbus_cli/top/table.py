@@ -1,5 +1,6 @@
 """Nodes as lines with bars, laid out for the width that there is. No I/O."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -37,6 +38,7 @@ def gauge(row: Row, resource: str, width: int) -> Text:
     tail = f"{percent:>4}%" if percent < 1000 else " over"
     if width >= _WIDE_CELL:
         both = f"{amount(resource, requested)}/{amount(resource, allocatable)}"
+        both = re.sub(r"\.[0-9]+", "", both) if len(both) > _FIGURES else both
         tail += f" {both:<{_FIGURES}}"
     style = "bold red" if requested > allocatable else ""
     drawn = bar(requested, allocatable, max(width - len(tail) - 1, 2))
@@ -86,7 +88,7 @@ class Table:
         row = self.fleet.rows[index]
         if isinstance(row, NodeSummary):
             return self._line(row, ("  " if self.choice.group_by else "") + row.name)
-        sign = "+" if row.name in self.fleet.folded else "-"
+        sign = "▸" if row.name in self.fleet.folded else "▾"
         return self._line(row, f"{sign} {row.name or '<empty>'}")
 
     def _line(self, row: Row, name: str) -> Text:
