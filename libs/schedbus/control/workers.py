@@ -38,6 +38,8 @@ class Workers:
     check_ready: Callable[[], Awaitable[None]]
     """Raises NotReadyError while the controller has to wait."""
     _running: dict[Claim, tuple[asyncio.Task[None], float]] = field(default_factory=dict)
+    _settling: set[Claim] = field(default_factory=set)
+    """Their reconcile is over: the lease may have ended while the outcome is still to go out."""
     _news: asyncio.Event = field(default_factory=asyncio.Event)
     _ready_until: float = 0.0
 
@@ -85,7 +87,7 @@ class Workers:
         while True:
             await asyncio.sleep(min(self.queue.lease / 4, 1))
             for claim in await self.queue.renew(list(self._running)) if self._running else ():
-                if claim in self._running:
+                if claim in self._running and claim not in self._settling:
                     # Another worker may have the key by now, so write no more.
                     await stop(self._running[claim][0])
                     await self.queue.put_back(claim)
@@ -98,6 +100,7 @@ class Workers:
             with metrics.work_seconds.labels(*names).time():
                 ctx = self.new_context()
                 ending = await self._reconcile(claim.key, ctx)
+                self._settling.add(claim)
                 if isinstance(ending, NotReadyError):
                     self._ready_until = 0
                     await self.queue.put_back(claim, _GATE_SECONDS)
@@ -107,6 +110,7 @@ class Workers:
             log.warning("could not record an outcome", key=claim.key, error=str(error))
         finally:
             del self._running[claim]
+            self._settling.discard(claim)
             self._news.set()
 
     async def _reconcile(self, key: str, ctx: Context) -> timedelta | Exception | None:
