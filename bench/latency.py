@@ -12,7 +12,7 @@ import msgspec
 
 from bench.population import WORKLOADS, everyday_pod
 from bench.results import Row
-from bench.rig import rig, verified
+from bench.rig import bare_watch, rig, verified
 from bench.startup import start_schedbus
 from schedbus.kube.watch import Collection
 from schedbus.model.meta import Object
@@ -36,12 +36,10 @@ class Trial:
         await run_all(self.listen(source, await source.version(30)), self.write(seconds))
 
     async def listen(self, source, version):
-        async for batch in source.watch(version, 3600, 10):
-            now = time.perf_counter()
-            for event in batch:
-                name = msgspec.json.decode(event.object, type=Object).metadata.name
-                if waiting := self.heard.pop(name, None):
-                    waiting.set_result(now)
+        async for event in bare_watch(source, version):
+            name = msgspec.json.decode(event.object, type=Object).metadata.name
+            if waiting := self.heard.pop(name, None):
+                waiting.set_result(time.perf_counter())
 
     async def write(self, seconds):
         began = time.perf_counter()

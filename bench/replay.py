@@ -15,7 +15,7 @@ from aiohttp import web
 
 from bench.population import WORKLOADS, everyday_pod, in_parallel
 from bench.results import Row
-from bench.rig import cpu_seconds, rig
+from bench.rig import bare_watch, cpu_seconds, rig
 from schedbus.kinds import POD
 from schedbus.kube.watch import Collection
 from schedbus.model.resources import PODS
@@ -49,8 +49,8 @@ async def record(stage):
     version = await source.version(30)
 
     async def listen():
-        async for batch in source.watch(version, 3600, 10):
-            lines.extend(msgspec.json.encode(e) + b"\n" for e in batch if e.type != "BOOKMARK")
+        async for event in bare_watch(source, version):
+            lines.append(msgspec.json.encode(event) + b"\n")
 
     async def write():
         for name, call in writes.items():

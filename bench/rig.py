@@ -7,8 +7,11 @@ from contextlib import ExitStack, asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+import msgspec
+
 from bench.population import populate
 from schedbus.kube import Api
+from schedbus.model.meta import Object
 from schedbus.model.resources import PODS
 from schedbus_sandbox.brokers import NatsServer, RedisServer
 from schedbus_sandbox.control_plane import ControlPlane
@@ -52,6 +55,16 @@ async def rig(**plane_options):
         plane = stack.enter_context(ControlPlane(folder / "plane", **plane_options))
         async with Api(str(plane.kubeconfig), timeout=300) as api:
             yield Rig(folder, plane, api)
+
+
+async def bare_watch(source, version):
+    """Raw events. The API server hangs up on a reader that falls behind, so it resumes."""
+    while True:
+        async for batch in source.watch(version, 3600, 10):
+            for event in batch:
+                if event.type != "BOOKMARK":
+                    yield event
+            version = msgspec.json.decode(batch[-1].object, type=Object).metadata.resource_version
 
 
 def cpu_seconds(pid):
