@@ -16,6 +16,11 @@ def min_member(count):
     return {"metadata": {"annotations": {MIN_MEMBER: str(count)}}}
 
 
+def job_of(members):
+    spec = {"template": {"spec": pod_spec(restartPolicy="Never")}}
+    return manifest("batch/v1", "Job", "j", "default", None, {MIN_MEMBER: str(members)}, spec=spec)
+
+
 def pods_queue(name):
     return {"metadata": {"annotations": {QUEUE: name}}}
 
@@ -107,12 +112,7 @@ async def test_workloads_with_the_same_labels_keep_their_own_pods(groups):
 
 @pytest.mark.parametrize(("inherit", "expected"), [(True, 3), (False, 1)])
 async def test_a_jobs_group_is_sized_from_a_live_pod(groups, inherit, expected):
-    template = {"spec": pod_spec(restartPolicy="Never")}
-    job = await groups.create(
-        manifest(
-            "batch/v1", "Job", "j", "default", None, {MIN_MEMBER: "3"}, spec={"template": template}
-        )
-    )
+    job = await groups.create(job_of(3))
     done = await groups.create(
         volcano_pod("a", owner=job, cpu="9") | {"status": {"phase": "Succeeded"}}
     )
@@ -124,6 +124,17 @@ async def test_a_jobs_group_is_sized_from_a_live_pod(groups, inherit, expected):
     group = await groups.of(job, minMember=expected)
     assert group["spec"]["minResources"]["cpu"] == str(expected)
     assert bool(groups.calls("GET", "/jobs/")) is inherit
+
+
+async def test_a_resync_takes_in_a_jobs_edit_and_passes_over_users_groups(groups):
+    job = await groups.create(podgroup("mine"), job_of(2))
+    await groups.create(volcano_pod("p", owner=job))
+    await groups.start(resync=1)
+    for members in (3, 4):
+        await groups.edit(job, min_member(members))
+        await groups.of(job, minMember=members)
+    await eventually(lambda: len(groups.outcomes()) > 6)
+    assert {each.key for each in groups.outcomes()} == {group_key(job)}
 
 
 async def test_a_pod_whose_owner_is_gone_gets_a_group_of_one(groups):

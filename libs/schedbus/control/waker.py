@@ -29,6 +29,8 @@ T = TypeVar("T")
 _decode_envelope = msgspec.json.Decoder(Event[msgspec.Raw]).decode
 _decode_marker = msgspec.json.Decoder(Marker).decode
 _KEYS_AT_ONCE = 1000
+# A batch costs several Redis calls whatever its size, so a busy stream is left to fill the next.
+_LINGER_SECONDS = 0.025
 
 
 @dataclass
@@ -62,6 +64,7 @@ class Waker:
                 if asked or time.monotonic() > resync_at:
                     await self._resync()
                     resync_at = time.monotonic() + self.resync_seconds
+                await asyncio.sleep(_LINGER_SECONDS)
 
     async def _begin(self) -> None:
         """Wait until the cache follows the same stream as we will."""

@@ -30,6 +30,9 @@ T = TypeVar("T", bound=Object)
 
 _CHECKPOINT = Script(KIND_KEYS, "return {checkpoint(), 0}")
 _GET = Script(KIND_KEYS, "return {checkpoint(), redis.call('HGET', objects, args.key)}")
+_GET_EACH = Script(
+    KIND_KEYS, IN_CHUNKS, "return {checkpoint(), in_chunks('HMGET', objects, args.keys)}"
+)
 _KEYS = Script(KIND_KEYS, "return {checkpoint(), redis.call('HKEYS', objects)}")
 _TOTALS = Script(KIND_KEYS, "return {checkpoint(), redis.call('HGET', totals, args.node)}")
 _ALL_TOTALS = Script(KIND_KEYS, "return {checkpoint(), redis.call('HGETALL', totals)}")
@@ -46,7 +49,8 @@ _FIND = Script(
     return {checkpoint(), found}
     """,
 )
-_NODES_AT_ONCE = 50
+_TERMS_AT_ONCE = 50
+_OBJECTS_AT_ONCE = 500
 
 
 @cache
@@ -99,6 +103,14 @@ class Cache:
         record = await self._read(_GET, kind, key=key)
         return object_decoder(kind)(record) if record else None
 
+    async def get_each(self, kind: Kind[T], keys: Sequence[str]) -> dict[str, T]:
+        """Those that exist, by key."""
+        decode, found = object_decoder(kind), []
+        for first in range(0, len(keys), _OBJECTS_AT_ONCE):
+            records = await self._read(_GET_EACH, kind, keys=keys[first : first + _OBJECTS_AT_ONCE])
+            found += [decode(record) for record in records or () if record]
+        return {obj.key: obj for obj in found}
+
     async def keys(self, kind: Kind[Any]) -> builtins.list[str]:
         return sorted(key.decode() for key in await self._read(_KEYS, kind) or ())
 
@@ -134,11 +146,7 @@ class Cache:
         return (await self._find([on_node(node)]))[0]
 
     async def pods_on_each(self, nodes: Sequence[str]) -> dict[str, builtins.list[Pod]]:
-        found: dict[str, builtins.list[Pod]] = {}
-        for first in range(0, len(nodes), _NODES_AT_ONCE):
-            names = nodes[first : first + _NODES_AT_ONCE]
-            found.update(zip(names, await self._find(list(map(on_node, names))), strict=True))
-        return found
+        return await self._find_each(nodes, on_node)
 
     async def pods_of(self, uid: str) -> builtins.list[Pod]:
         """The pods with this controller, or the bare pod with this UID.
@@ -146,6 +154,9 @@ class Cache:
         Only those in the `podgroup`, `broadcastjob` or `unschedulable` view are found.
         """
         return (await self._find([owned_by(uid)]))[0]
+
+    async def pods_of_each(self, uids: Sequence[str]) -> dict[str, builtins.list[Pod]]:
+        return await self._find_each(uids, owned_by)
 
     async def version(self, kind: Kind[Any]) -> str:
         """A value that changes whenever an object of the kind does, and never comes back."""
@@ -170,6 +181,15 @@ class Cache:
             hint = ", and no watcher has it in --kinds" if self._unwatched(kind.name) else ""
             raise NotReadyError(reason + hint)
         return True
+
+    async def _find_each(
+        self, names: Sequence[str], term: Callable[[str], str]
+    ) -> dict[str, builtins.list[Pod]]:
+        found: dict[str, builtins.list[Pod]] = {}
+        for first in range(0, len(names), _TERMS_AT_ONCE):
+            some = names[first : first + _TERMS_AT_ONCE]
+            found.update(zip(some, await self._find(list(map(term, some))), strict=True))
+        return found
 
     async def _find(self, terms: Sequence[str]) -> builtins.list[builtins.list[Pod]]:
         found = await self._read(_FIND, POD, terms=terms) or [[] for _ in terms]

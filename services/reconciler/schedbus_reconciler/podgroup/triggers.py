@@ -14,7 +14,7 @@ from schedbus.control import Change, Trigger
 from schedbus.kinds import POD, PODGROUP, REPLICASET, STATEFULSET
 from schedbus.model.meta import object_key, split_key
 from schedbus.model.pod import Pod
-from schedbus.model.volcano import GENERATED_PREFIX, PodGroup, generated_group
+from schedbus.model.volcano import GENERATED_PREFIX, PodGroup
 from schedbus.model.workloads import REVISION_LABEL, ReplicaSet, StatefulSet
 from schedbus.store.reader import Cache
 from schedbus_reconciler.podgroup.amend import derived_fields, may_differ
@@ -36,7 +36,8 @@ class PodFacts(NamedTuple):
 
 class GroupFacts(NamedTuple):
     digest: int
-    of_bare_pod: bool
+    pod_key: str
+    """Empty unless a bare pod owns it."""
 
 
 class OwnerFacts(NamedTuple):
@@ -55,7 +56,9 @@ def group_facts(group: PodGroup) -> GroupFacts | None:
         return None
     controller = group.metadata.controller
     digest = _digest(sorted(derived_fields(group).items()), controller)
-    return GroupFacts(digest, controller is not None and controller.kind == "Pod")
+    if controller is None or controller.kind != "Pod":
+        return GroupFacts(digest, "")
+    return GroupFacts(digest, object_key(group.metadata.namespace, controller.name))
 
 
 def owner_facts(owner: ReplicaSet | StatefulSet) -> OwnerFacts:
@@ -77,34 +80,27 @@ async def _pod_keys(changes: Sequence[Change[PodFacts]], _: Cache) -> list[str]:
 
 
 async def _group_keys(changes: Sequence[Change[GroupFacts | None]], cache: Cache) -> list[str]:
-    keys = []
-    for change in changes:
-        arrived = change.before is None and change.after and change.after.of_bare_pod
-        if not (arrived and await _suits_its_pod(change.key, cache)):
-            keys.append(change.key)
-    return keys
-
-
-async def _suits_its_pod(key: str, cache: Cache) -> bool:
-    group = await cache.get(PODGROUP, key)
-    controller = group.metadata.controller if group else None
-    if group is None or controller is None:
-        return False
-    pod = await cache.get(POD, object_key(group.metadata.namespace, controller.name))
-    if pod is None or generated_group(pod) != group.metadata.name:
-        return False
-    return not may_differ(group, derive_group(pod, ()))
+    """A bare pod's new group wakes nothing if it is just what the pod calls for."""
+    arrivals = [each for each in changes if not each.before and each.after and each.after.pod_key]
+    groups = await cache.get_each(PODGROUP, [each.key for each in arrivals])
+    pods = await cache.get_each(POD, [each.after.pod_key for each in arrivals if each.after])
+    wanted = (derive_group(pod, ()) for pod in pods.values())
+    right = {
+        each.key for each in wanted if each.key in groups and not may_differ(groups[each.key], each)
+    }
+    return [each.key for each in changes if each.before or (each.after and each.key not in right)]
 
 
 async def _owner_keys(changes: Sequence[Change[OwnerFacts]], cache: Cache) -> list[str]:
     """Most workloads are none of our business. If one becomes so, its pod or group wakes it."""
-    keys = []
-    for change in changes:
-        if facts := change.after or change.before:
-            key = object_key(split_key(change.key)[0], GENERATED_PREFIX + facts.uid)
-            if await cache.get(PODGROUP, key) or await cache.pods_of(facts.uid):
-                keys.append(key)
-    return keys
+    keys = {
+        facts.uid: object_key(split_key(change.key)[0], GENERATED_PREFIX + facts.uid)
+        for change in changes
+        if (facts := change.after or change.before)
+    }
+    groups = await cache.get_each(PODGROUP, list(keys.values()))
+    pods = await cache.pods_of_each([uid for uid, key in keys.items() if key not in groups])
+    return [key for uid, key in keys.items() if key in groups or pods[uid]]
 
 
 def _digest(*values: object) -> int:
