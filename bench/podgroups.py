@@ -134,15 +134,17 @@ async def schedbus(rig, pods, *, workers, replicas=1, delay=0):
         pids |= {name: [pipeline.spawn(name).pid] for name in ("watcher", "cache")}
 
         def served():
-            return [each for each in pipeline.outcomes if each.actions]
+            """By key, when its first good pass ended."""
+            good = (each for each in reversed(pipeline.outcomes) if each.result == "success")
+            return {each.key: each.time for each in good}
 
         await eventually(served, interval=0.01)
         spent = meter(
             plane, len(pods), **pids, nats=[pipeline.nats.pid], redis=[pipeline.redis.pid]
         )
-        await eventually(lambda: len(served()) >= len(pods), timeout=600, interval=0.1)
+        await eventually(lambda: len(served()) >= len(pods), timeout=600, interval=0.25)
         cpu = spent()
-    ends = sorted(each.time.timestamp() for each in served())
+    ends = sorted(each.timestamp() for each in served().values())
     # An outcome marks the end of a pass, so each worker's first came before the clock started.
     return Trial(max(len(pods) - workers * replicas, 1) / (ends[-1] - ends[0]), cpu)
 
