@@ -99,6 +99,7 @@ def estimate(query: EstimateQuery, cluster: Cluster, budget: Budget | None = Non
     request: Counter[str] = Counter()
     for shape, size in unit.items():
         request.update({name: amount * size for name, amount in shape.request.items()})
+    limited_by, excluded = sets.obstacles.tally(sets.pods > 0) if unit else ({}, {})
     answer = Estimate(
         replicas=min(sets.whole, quota.replicas) if quota else sets.whole,
         exact=not doubts,
@@ -106,8 +107,8 @@ def estimate(query: EstimateQuery, cluster: Cluster, budget: Budget | None = Non
         wanted=None if query.together else query.components[0].replicas,
         request=dict(request),
         nodes={},
-        limited_by=sets.obstacles.tally(sets.pods > 0, refused=False) if unit else {},
-        excluded=sets.obstacles.tally(sets.pods == 0, refused=True) if unit else {},
+        limited_by=limited_by,
+        excluded=excluded,
         fit_on_nodes=sets.whole,
         quota=quota,
         ignored=sorted(unmodelled.union(query.ignored, cluster.ignored)),
@@ -133,7 +134,7 @@ def _count(placement: Placement, unit: Mapping[Shape, int]) -> Sets:
 
 def _list_nodes(answer: Estimate, query: EstimateQuery, names: Sequence[str], sets: Sets) -> None:
     start = bisect_right(names, query.after)
-    rows = start + np.flatnonzero(sets.pods[start:])
+    rows = start + np.flatnonzero(sets.pods[start:] > 0)
     page = rows[: query.limit]
     listed = [names[row] for row in page.tolist()]
     limits = [reason.limit for reason in sets.obstacles.reasons]

@@ -1,5 +1,6 @@
 """How many more pods each node has room for, and what sets that number."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -40,14 +41,19 @@ class Rooms:
     def keep(self, allowed: Mask, reason: Reason) -> None:
         self.limit(self.counts * allowed, reason)
 
-    def tally(self, rows: Mask, *, refused: bool) -> dict[str, int]:
-        """Count these rows by reason, the commonest first."""
-        sizes = np.bincount(self.causes[rows], minlength=len(self.reasons)).tolist()
-        totals: dict[str, int] = {}
-        for reason, size in zip(self.reasons, sizes, strict=True):
-            if size:
-                text = reason.refusal if refused else reason.limit
-                totals[text] = totals.get(text, 0) + size
-        ranked = sorted(totals.items(), key=lambda item: (-item[1], item[0]))
-        rest = sum(size for _, size in ranked[_MAX_REASONS:])
-        return dict(ranked[:_MAX_REASONS]) | ({"other reasons": rest} if rest else {})
+    def tally(self, takers: Mask) -> tuple[dict[str, int], dict[str, int]]:
+        """Count by reason the rows that take pods, and those that take none."""
+        sizes = np.bincount(2 * self.causes + takers, minlength=2 * len(self.reasons)).tolist()
+        limits, refusals = zip(*self.reasons, strict=True)
+        return _ranked(limits, sizes[1::2]), _ranked(refusals, sizes[::2])
+
+
+def _ranked(texts: Sequence[str], sizes: Sequence[int]) -> dict[str, int]:
+    """The commonest first."""
+    totals: dict[str, int] = {}
+    for text, size in zip(texts, sizes, strict=True):
+        if size:
+            totals[text] = totals.get(text, 0) + size
+    ranked = sorted(totals.items(), key=lambda item: (-item[1], item[0]))
+    rest = sum(size for _, size in ranked[_MAX_REASONS:])
+    return dict(ranked[:_MAX_REASONS]) | ({"other reasons": rest} if rest else {})
