@@ -136,7 +136,8 @@ class NodeAgents:
 
 
 def _needs_kubelet(pod: Json) -> bool:
-    if pod["metadata"].get("deletionTimestamp"):
-        # With no grace left, only a finalizer still holds it.
-        return bool(pod["metadata"].get("deletionGracePeriodSeconds"))
+    metadata = pod["metadata"]
+    if metadata.get("deletionTimestamp"):
+        # With no grace left, a finalizer holds it, or else a delete was cut off halfway.
+        return bool(metadata.get("deletionGracePeriodSeconds") or not metadata.get("finalizers"))
     return kubelet.next_status(pod, "") is not None
