@@ -36,12 +36,12 @@ services:
       nats: {condition: service_healthy}
       redis: {condition: service_healthy}
 
-  credentials: !reset null
-  etcd: !reset null
-  kube-apiserver: !reset null
-  kube-controller-manager: !reset null
-  kube-scheduler: !reset null
-  sandbox: !reset null
+  credentials: &left-out {profiles: [sandbox]}
+  etcd: *left-out
+  kube-apiserver: *left-out
+  kube-controller-manager: *left-out
+  kube-scheduler: *left-out
+  sandbox: *left-out
 
 configs:
   # Text, not a mounted file: the services' user could not read yours.

@@ -103,6 +103,7 @@ networkPolicy:
     - namespaceSelector: {}
   karmadaFrom:
     - podSelector: {}
+    - namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: karmada-system}}
   trialNatsFrom: []
   # Where services may connect: lists of egress rules. Add `to` to narrow them.
   toDns:
