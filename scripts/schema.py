@@ -35,7 +35,7 @@ def messages() -> list[type]:
         title = "Colocation" if name == "colocation" else kind.resource.kind
         named[f"{title}Event"] = (event[kind.struct], f"One change to an object of kind {name}.")
     made = [
-        type(Event)(name, (shape.__origin__,), {"__orig_bases__": (shape,), "__doc__": about})
+        type(event)(name, (shape.__origin__,), {"__orig_bases__": (shape,), "__doc__": about})
         for name, (shape, about) in named.items()
     ]
     return [*made, Marker, Capacity, Outcome, ListQuery, EstimateQuery, Estimate, Status, Refusal]

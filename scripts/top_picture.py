@@ -12,8 +12,8 @@ from schedbus_cli.top.fleet import Choice
 from schedbus_sandbox import sample
 from schedbus_sandbox.cluster import sandbox
 from schedbus_sandbox.manifests import deployment
-from schedbus_sandbox.seeding import create
 from schedbus_sandbox.polling import until
+from schedbus_sandbox.seeding import create
 
 FILE = Path(__file__).parent.parent / "docs" / "top.svg"
 SIZE = (142, 22)

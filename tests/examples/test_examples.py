@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import shutil
 import sys
 from pathlib import Path
 
@@ -20,6 +21,14 @@ from tests.support.waiting import eventually
 EXAMPLES = Path(__file__).parents[2] / "examples"
 GPU, LABEL = "nvidia.com/gpu", "example.com/free-gpus"
 QUICK = {"kinds": ("pod", "node"), "stale_after": 3}
+_ANYTHING = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
+_SPEC = {
+    "group": "ray.io",
+    "scope": "Namespaced",
+    "names": {"kind": "RayJob", "plural": "rayjobs"},
+    "versions": [{"name": "v1", "served": True, "storage": True, "schema": _ANYTHING}],
+}
+RAYJOB_CRD = manifest(CRDS.api_version, CRDS.kind, "rayjobs.ray.io", spec=_SPEC)
 
 
 @pytest.fixture
@@ -110,14 +119,7 @@ async def test_two_replicas_of_a_controller_share_the_work_and_one_can_die(api, 
 async def test_a_crd_reaches_the_bus_and_the_cache_with_only_its_chosen_fields(
     api, plane, pipeline, launch, tmp_path
 ):
-    anything = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
-    spec = {
-        "group": "ray.io",
-        "scope": "Namespaced",
-        "names": {"kind": "RayJob", "plural": "rayjobs"},
-        "versions": [{"name": "v1", "served": True, "storage": True, "schema": anything}],
-    }
-    plane.install_crds([manifest(CRDS.api_version, CRDS.kind, "rayjobs.ray.io", spec=spec)])
+    plane.install_crds([RAYJOB_CRD])
     heard = await pipeline.listen("rayjob.>")
     pipeline.run("cache")
     # The installed command, which unlike `python -m` does not have the current folder on its path.
@@ -150,10 +152,16 @@ async def test_a_crd_reaches_the_bus_and_the_cache_with_only_its_chosen_fields(
 
 
 def test_a_users_own_test_gets_the_fixtures_with_no_setup(tmp_path):
-    for name in ("gpu_labels.py", "test_gpu_labels.py"):
-        (tmp_path / name).write_text((EXAMPLES / name).read_text())
+    for name in ("gpu_labels.py", "test_gpu_labels.py", "ray_jobs.py"):
+        shutil.copy(EXAMPLES / name, tmp_path)
+    shutil.copy(Path(__file__).with_name("users_tests.py"), tmp_path / "test_ray.py")
+    (tmp_path / "conftest.py").write_text(
+        "import pytest\n"
+        "@pytest.fixture(scope='session')\n"
+        f"def schedbus_crds(): return [{RAYJOB_CRD!r}]\n"
+    )
     command = [sys.executable, "-m", "pytest", "-q", f"--basetemp={tmp_path / 'temp'}"]
     env = {name: text for name, text in os.environ.items() if not name.startswith("PYTEST_")}
     with Process("pytest", command, log=tmp_path / "pytest.log", env=env) as run:
         assert run.wait(200) == 0, run.output()
-    assert "1 passed" in run.output()
+    assert "3 passed" in run.output()

@@ -22,7 +22,8 @@ def summary(name, cpu=0, gpus=None, ready=True, **labels):
 
 class Screen:
     def __init__(self, pilot):
-        self.app, self.press, self.resize = pilot.app, pilot.press, pilot.resize_terminal
+        self.app, self.resize = pilot.app, pilot.resize_terminal
+        self.press, self.click = pilot.press, pilot.click
 
     @property
     def lines(self):

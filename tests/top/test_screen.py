@@ -64,9 +64,12 @@ async def test_each_outage_is_named_and_it_recovers_with_what_it_missed(
             top(pipeline.settings) as screen,
         ):
             await screen.shows("!! NO ANSWER !!", "no cache is running", without=["TOTAL"])
-            pipeline.run("cache")
+            cache = pipeline.run("cache")
             await screen.shows("!! SYNCING !!", "no watcher is running", without=["TOTAL"])
+            await cache.stop()
             watcher = pipeline.run("watcher")
+            await screen.shows("added    n1", without=["TOTAL"])
+            pipeline.run("cache")
             await screen.shows("LIVE", "1 node")
 
             await watcher.stop()
@@ -100,6 +103,9 @@ async def test_the_keys_on_5000_nodes_draw_only_what_is_in_sight(settings, monke
         screen.app.feed.version += 1
         await screen.shows("4999 nodes", ">n4998")
 
+        await screen.click("#nodes", offset=(5, 0))
+        await screen.shows(">n49", without=[">n4998"])
+
         await screen.press("s")
         await screen.shows("CPU↓", ">n0096")
         await screen.press("r")
@@ -114,6 +120,19 @@ async def test_the_keys_on_5000_nodes_draw_only_what_is_in_sight(settings, monke
         await screen.press("escape", "g", "escape")
         await screen.resize(160, 10)
         await screen.shows("4999 nodes", "0/100", without=["filter:", "group:"])
+
+
+async def test_events_hold_still_for_someone_who_has_scrolled(settings):
+    async with top(settings, Large) as screen:
+        events = screen.app.feed.events
+        events.extend((f"schedbus.c.pod.added.old-{number}", b"") for number in range(50))
+        await screen.shows("old-0")
+        await screen.press("tab", "down")
+        events.appendleft(("schedbus.c.pod.added.new", b""))
+        screen.app.redraw()
+        await screen.shows("tab to leave", "old-1", without=["old-0"])
+        await screen.press("home")
+        await screen.shows("added.new", "old-0")
 
 
 async def test_on_a_terminal_without_colour_it_sets_none_and_q_ends_it(api, pipeline):

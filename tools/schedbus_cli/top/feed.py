@@ -56,7 +56,8 @@ class Feed:
         self._client = client
         self._problem = ""
         self._live_at: float | None = None
-        self._listed_at: float | None = None
+        self._list_at: float | None = None
+        """When to list again. None from a break until the next list."""
         self._connections = 0
         self._recent: dict[tuple[type, str], tuple[float, Capacity | Event[Node]]] = {}
         self._opened = asyncio.Event()
@@ -64,7 +65,7 @@ class Feed:
     @property
     def link(self) -> Link:
         age = None if self._live_at is None else time.monotonic() - self._live_at
-        listed = self._listed_at is not None
+        listed = self._list_at is not None
         return Link(self._client.bus.connected, self._problem, self.status, listed, age)
 
     def open(self, name: str | None) -> None:
@@ -89,12 +90,9 @@ class Feed:
 
     async def _connected(self, _: object) -> Undo:
         self._connections += 1
-        self._lost_track()
-        return lambda: asyncio.sleep(0)
-
-    def _lost_track(self) -> None:
-        self._listed_at = None
+        self._list_at = None
         self._recent.clear()
+        return lambda: asyncio.sleep(0)
 
     async def _keep_polling(self) -> NoReturn:
         while True:
@@ -103,17 +101,17 @@ class Feed:
                 self._problem = ""
             except SchedbusError as error:
                 self._problem = describe(error)
-                self._lost_track()
+                self._list_at = None
             await asyncio.sleep(_POLL_SECONDS)
 
     async def _poll(self) -> None:
         status = await self._client.status()
         state = node_state(status)
         if self.status is None or state != node_state(self.status):
-            self._lost_track()
+            self._list_at = None
         self.status = status
         # Half-built totals would mislead more than old ones do.
-        due = self._listed_at is None or time.monotonic() > self._listed_at + _RELIST_SECONDS
+        due = self._list_at is None or time.monotonic() > self._list_at
         if due and state in ("synced", "stale"):
             await self._list()
         if state == "synced":
@@ -129,7 +127,10 @@ class Feed:
         self._recent = {key: each for key, each in self._recent.items() if each[0] > limit}
         for _, message in self._recent.values():
             self._apply(message)
-        self._listed_at = began if connection == self._connections else None
+        if connection == self._connections:
+            # After a break it may also lack changes that we never heard of, so look again soon.
+            pause = _CACHE_LAG_SECONDS if self._list_at is None else _RELIST_SECONDS
+            self._list_at = began + pause
 
     async def _keep_detail(self) -> NoReturn:
         while True:
@@ -175,7 +176,8 @@ class Feed:
 
     def _take(self, message: Capacity | Event[Node]) -> None:
         self._recent[type(message), message.name] = time.monotonic(), message
-        self._apply(message)
+        if self.version:  # Before the first list, a few nodes would pass for the whole cluster.
+            self._apply(message)
 
     def _apply(self, message: Capacity | Event[Node]) -> None:
         name = message.name
