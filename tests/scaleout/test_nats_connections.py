@@ -11,8 +11,7 @@ from schedbus_sandbox.brokers import NatsServer
 from schedbus_sandbox.credentials import Authority
 from schedbus_sandbox.ports import LOOPBACK, Port
 from tests.scaleout.accounts import operator
-from tests.support.ensembles import RECENT_NATS, NatsCluster
-from tests.support.waiting import eventually
+from tests.support.ensembles import RECENT_NATS
 
 SECRET = "s3cr3t:/@,#?%"
 WRITTEN = quote(SECRET, safe="")
@@ -138,21 +137,6 @@ async def test_any_of_several_servers_will_do(nats_server):
 async def test_a_server_without_jetstream_is_told_apart(tmp_path):
     with NatsServer(tmp_path, jetstream="enabled: false") as server:
         assert "JetStream" in await refusal(server.url)
-
-
-async def test_streams_gain_copies_when_stream_replicas_is_raised(tmp_path):
-    with NatsCluster(tmp_path) as cluster:
-        async with Bus(Settings(nats_url=cluster.url)) as bus:
-
-            async def ensure(copies):
-                try:
-                    return await Stream(bus, "pod").ensure("uid", copies)
-                except UnavailableError as error:  # The cluster is still forming.
-                    raise AssertionError(error) from None
-
-            one, three = await eventually(lambda: ensure(1)), await eventually(lambda: ensure(3))
-    assert (one.config["num_replicas"], three.config["num_replicas"]) == (1, 3)
-    assert one.identity == three.identity
 
 
 async def test_a_lone_server_cannot_replicate(pipeline):

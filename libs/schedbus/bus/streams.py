@@ -7,6 +7,7 @@ from datetime import datetime
 from typing import Any, NamedTuple, TypeVar
 
 import msgspec
+from nats.aio.client import Client
 
 from schedbus.bus.connection import Bus, NobodyThereError
 from schedbus.model.errors import InputError, UnavailableError
@@ -121,6 +122,11 @@ def check_replication(server_version: str) -> None:
         )
 
 
+def has_batches(client: Client) -> bool:
+    version = client.connected_server_version
+    return (version.major or 0, version.minor or 0) >= (2, 12)
+
+
 class Stream:
     """The last event of each object of one kind, and that kind's marker."""
 
@@ -136,8 +142,9 @@ class Stream:
 
     async def ensure(self, cluster_uid: str, replicas: int) -> StreamInfo:
         """Make the stream if there is none. Refuses a name that is bound to another cluster."""
+        client = await self.bus.client()
         if replicas > 1:
-            version = (await self.bus.client()).connected_server_version
+            version = client.connected_server_version
             check_replication(f"{version.major}.{version.minor}.{version.patch}")
         for other in (await streams_of(self.bus)).values():
             check_cluster(self.bus.cluster, other.identity.cluster_uid, cluster_uid)
@@ -146,6 +153,7 @@ class Stream:
             "subjects": [self._everything],
             "max_msgs_per_subject": 1,
             "num_replicas": replicas,
+            **({"allow_atomic": True} if has_batches(client) else {}),
         }
         identity = Identity(secrets.token_hex(8), cluster_uid)
         described = {"description": msgspec.json.encode(identity).decode()}

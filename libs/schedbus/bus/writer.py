@@ -3,11 +3,14 @@
 Each message names the one before it. Once anything else is stored, or one of ours is refused,
 all that follow are refused too. Expected sequences alone would not do: a deposed writer's tail
 could meet the very sequence that it expects.
+
+From NATS 2.12 on, an atomic batch with one expected sequence does the same. There it has to: a
+recent server takes a broken chain for a write error, and stops a replicated stream for good.
 """
 
 import asyncio
 import secrets
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import asynccontextmanager, suppress
 
 import msgspec
@@ -15,11 +18,13 @@ from nats.aio.client import Client
 from nats.aio.msg import Msg
 from nats.errors import Error as NatsError
 
-from schedbus.bus.streams import JetStreamError, Reply, Stream
+from schedbus.bus.streams import JetStreamError, Reply, Stream, has_batches
 from schedbus.model.errors import UnavailableError
 
 ACK_SECONDS = 10.0
 _HEADER_ROOM = 256
+_AT_ONCE = 1000
+"""The longest batch that a server takes by default."""
 
 
 @asynccontextmanager
@@ -45,8 +50,8 @@ class ChainWriter:
         self._stream = stream
         self._client = client
         self._id = secrets.token_hex(6)
-        self._count = 0
-        self._expects = {"Nats-Expected-Last-Sequence": str(after)}
+        self._after = self._last = after
+        self._guard = self._in_one_batch if has_batches(client) else self._in_a_chain
         self._intact = True
 
     async def append(self, messages: Sequence[tuple[str, bytes]]) -> None:
@@ -55,24 +60,43 @@ class ChainWriter:
         if not self._intact:
             raise UnavailableError(f"NATS: {what}: an earlier publish failed")
         self._intact = False
-        # The last ack vouches for the whole chain. The first names the cause of most refusals.
-        acked = {0, len(messages) - 1} if messages else set()
         with self._stream.bus.translated(what):
-            async with self._stream.bus.deadline(ACK_SECONDS):
-                for position, (subject, payload) in enumerate(messages):
-                    self._count += 1
-                    name = f"{self._id}-{self._count}"
-                    headers = {"Nats-Msg-Id": name, **self._expects}
-                    self._expects = {"Nats-Expected-Last-Msg-Id": name}
-                    reply = self.inbox if position in acked else ""
-                    await self._client.publish(subject, payload, reply, headers)
-                for _ in acked:
-                    _check(what, await self.acks.get())
+            for first in range(0, len(messages), _AT_ONCE):
+                async with self._stream.bus.deadline(ACK_SECONDS):
+                    await self._send(what, messages[first : first + _AT_ONCE])
         self._intact = True
+
+    async def _send(self, what: str, messages: Sequence[tuple[str, bytes]]) -> None:
+        # The last ack vouches for them all. The first names the cause of most refusals.
+        acked = {0, len(messages) - 1}
+        for position, headers in enumerate(self._guard(len(messages))):
+            reply = self.inbox if position in acked else ""
+            await self._client.publish(*messages[position], reply, headers)
+        for _ in acked:
+            _check(what, await self.acks.get())
+        self._last += len(messages)
+
+    def _in_a_chain(self, count: int) -> Iterator[dict[str, str]]:
+        for last in range(self._last, self._last + count):
+            expects = {"Nats-Expected-Last-Msg-Id": f"{self._id}-{last}"}
+            if last == self._after:
+                expects = {"Nats-Expected-Last-Sequence": str(last)}
+            yield {"Nats-Msg-Id": f"{self._id}-{last + 1}", **expects}
+
+    def _in_one_batch(self, count: int) -> Iterator[dict[str, str]]:
+        for number in range(1, count + 1):
+            headers = {"Nats-Expected-Last-Sequence": str(self._last)} if number == 1 else {}
+            if count > 1:
+                headers["Nats-Batch-Id"] = f"{self._id}-{self._last}"
+                headers["Nats-Batch-Sequence"] = str(number)
+                if number == count:
+                    headers["Nats-Batch-Commit"] = "1"
+            yield headers
 
 
 def _check(what: str, ack: Msg) -> None:
-    if not ack.data:
+    if not ack.data and ack.headers:
         raise UnavailableError(f"NATS: {what}: the stream is gone, or has no leader")
-    if error := msgspec.json.decode(ack.data, type=Reply).error:
+    # A batch that has begun well gets an empty ack.
+    if ack.data and (error := msgspec.json.decode(ack.data, type=Reply).error):
         raise JetStreamError(what, error)
