@@ -102,7 +102,7 @@ class Rig:
         """Wait until all is well and confirmed later than `since`, then check everything."""
         await eventually(lambda: self._healthy(since), timeout=PATIENCE, interval=0.2)
         async with self.churn.paused():
-            await eventually(self._consistent, timeout=PATIENCE, interval=0.2)
+            await eventually(self.check, timeout=PATIENCE, interval=0.2)
             wrong = self._judge_answers()
         news = self.news()
         self._read_up_to = {process: len(process.output()) for process in self._read_up_to}
@@ -114,7 +114,7 @@ class Rig:
         assert not crashes, news[news.index(crashes[0]) :][:4000]
         assert not [secret for secret in self.secrets if secret in news]
 
-    async def _consistent(self):
+    async def check(self):
         await checker.check(self.plane.apiserver, self.observer, self.primary)
 
     async def _healthy(self, since):

@@ -5,6 +5,8 @@ import pytest_asyncio
 
 from tests.faults.catalogue import ON_SINGLE_SERVERS, suffer
 from tests.faults.setups import single_servers
+from tests.support.ensembles import tell
+from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 
@@ -13,6 +15,22 @@ pytestmark = pytest.mark.asyncio(loop_scope="module")
 async def rig(tmp_path_factory):
     async with single_servers(tmp_path_factory.mktemp("faults"), seed=1) as rig:
         yield rig
+
+
+async def test_the_checker_finds_what_is_planted(rig):
+    memory = f"schedbus:v1:{{{rig.cluster}}}:memory:batchresource"
+    context = '{"uid": "gone", "lastSync": "2020-01-01T00:00:00Z"}'
+
+    async def objects():
+        tell(rig.redis, "HSET", memory, "nrt/nowhere", context)  # A resync would clear it.
+        with pytest.raises(AssertionError) as caught:
+            await rig.check()
+        assert "nrt/nowhere has outlived" in str(caught.value)
+
+    async with rig.churn.paused():
+        await eventually(rig.check)
+        await eventually(objects)
+        tell(rig.redis, "HDEL", memory, "nrt/nowhere")
 
 
 @pytest.mark.parametrize("fault", ON_SINGLE_SERVERS, ids=lambda fault: fault.name)

@@ -51,6 +51,13 @@ async def test_valkey(works, tmp_path):
         await works(redis_url=f"{server.url}/3")
 
 
+async def test_a_unix_socket(tmp_path):
+    with RedisServer(tmp_path, config="unixsocket redis.sock") as server:
+        (socket,) = tmp_path.rglob("redis.sock")
+        async with Store(Settings(redis_url=f"unix://:{server.password}@{socket}")) as store:
+            assert await count(store) == 1
+
+
 async def test_tls_with_a_client_certificate(works, authority, tmp_path):
     port = Port()
     with RedisServer(tmp_path / "redis", config=tls_config(authority, port)) as server:
