@@ -33,8 +33,6 @@ from schedbus_sandbox.testing.wipe import wipe
 from tests.support.servers import crds_under_test
 from tests.support.waiting import eventually
 
-DELAY = 0.05
-
 
 @dataclass
 class Trial:
@@ -179,10 +177,12 @@ async def measure(rig, options):
     if options.only != "throughput":
 
         def distant(workers, replicas):
-            run = partial(schedbus, workers=workers, replicas=replicas, delay=DELAY)
+            run = partial(
+                schedbus, workers=workers, replicas=replicas, delay=options.delay_ms / 1000
+            )
             return options.pods_per_worker * workers * replicas, run
 
-        each, title = options.replica_workers, f"{DELAY * 1000:.0f} ms added to each call"
+        each, title = options.replica_workers, f"{options.delay_ms} ms added to each call"
         contenders = {"1 worker": distant(1, 1), "8 workers": distant(8, 1)}
         await compare(rig, f"{title}, one replica", contenders, options.runs)
         contenders = {"1 replica": distant(each, 1), "3 replicas": distant(each, 3)}
@@ -202,4 +202,5 @@ if __name__ == "__main__":
     parser.add_argument("--workers", type=int, default=32, help="for throughput")
     parser.add_argument("--pods-per-worker", type=int, default=50, help="for scaling")
     parser.add_argument("--replica-workers", type=int, default=3, help="for scaling")
+    parser.add_argument("--delay-ms", type=int, default=50, help="for scaling")
     uvloop.run(main(parser.parse_args()))
