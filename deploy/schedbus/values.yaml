@@ -54,7 +54,7 @@ watcher:
   replicas: 2
   resources:
     requests: {cpu: 100m, memory: 192Mi}
-    limits: {memory: 512Mi}
+    limits: {memory: 1Gi}
 
 cache:
   enabled: true
@@ -66,7 +66,7 @@ cache:
 reconciler:
   replicas: 2
   resources:
-    requests: {cpu: 100m, memory: 192Mi}
+    requests: {cpu: 100m, memory: 128Mi}
     limits: {memory: 512Mi}
   # Needs an adapter that serves `metric` on the external metrics API.
   autoscaling:
@@ -126,7 +126,7 @@ trial:
   nats:
     image: nats:2.11.9-alpine
     resources:
-      requests: {cpu: 100m, memory: 256Mi}
+      requests: {cpu: 100m, memory: 128Mi}
       limits: {memory: 1Gi}
   redis:
     image: redis:7.4.2-alpine
