@@ -5,7 +5,7 @@ import pytest
 
 from schedbus.bus.connection import Bus
 from schedbus.bus.reader import read
-from schedbus.bus.streams import Reply, Stream, call
+from schedbus.bus.streams import Reply, Stream, call, has_batches
 from schedbus.bus.writer import write
 from schedbus.model.errors import InputError, UnavailableError
 from schedbus_sandbox.brokers import NatsServer
@@ -48,7 +48,7 @@ async def test_no_part_of_a_deposed_writers_batch_lands(stream):
         await old.append(messages(stream, "first"))
         await new.append(messages(stream, "successor"))
         # With expected sequences alone, `late2` would meet the sequence that it expects.
-        with pytest.raises(UnavailableError, match="wrong last msg ID"):
+        with pytest.raises(UnavailableError, match="wrong last"):
             await old.append(messages(stream, "late1", "late2", "late3"))
         await new.append(messages(stream, "more"))
     assert await names_in(stream) == ["first", "successor", "more"]
@@ -72,7 +72,7 @@ async def test_a_full_stream_refuses_the_rest_of_the_batch(bus, stream):
     async with write(stream, 0) as writer:
         with pytest.raises(UnavailableError):
             await writer.append(messages(stream, "a", "b", "c", "a"))
-    assert await names_in(stream) == ["a", "b"]
+    assert await names_in(stream) == ([] if has_batches(await bus.client()) else ["a", "b"])
 
 
 async def test_a_publish_across_a_disconnect_ends_in_an_error(settings, tmp_path):
