@@ -92,6 +92,8 @@ async def test_tail_filters(api, pipeline):
     await pipeline.bus.publish_all([(subject, b"garbage"), (subject, msgspec.json.encode(event))])
     await eventually(lambda: "default/\\x1b[31mred" in everything.output())
     assert "added    default/far  Pending on n2 +assigned" in everything.output()
+    await pipeline.services[1].stop()
+    assert "no cache is running" in (await pipeline.command("nodes")).err
 
 
 async def test_verify_finds_each_kind_of_difference_and_reset_mends_them(api, pipeline):

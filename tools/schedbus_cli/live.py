@@ -57,11 +57,12 @@ class Sieve:
             raise InputError(f"--view: {self.view[:40]!r} is not one of {', '.join(VIEWS)}")
 
     @property
-    def subject(self) -> str:
-        """After the cluster's name. It leaves to the server what the server can filter."""
+    def subjects(self) -> list[str]:
+        """After the cluster's name. They leave to the server what the server can filter."""
         if self.kind == POD.name and self.node:
-            return f"pod.*.{token(self.node)}.>"
-        return f"{self.kind}.>" if self.kind else ">"
+            return [f"pod.*.{token(self.node)}.>"]
+        # Not `>`: with a subscriber on `query.*`, nobody would be told that no cache is running.
+        return [f"{self.kind}.>"] if self.kind else ["*.*.>", "capacity.*"]
 
     def passes(self, message: Live) -> bool:
         views: tuple[str, ...] = ()

@@ -2,6 +2,7 @@
 
 import asyncio
 import sys
+from contextlib import AsyncExitStack
 from typing import Annotated
 
 import typer
@@ -62,9 +63,10 @@ async def tail(
             plain(f"Not connected: {problem}" if problem else "Connected again."), file=sys.stderr
         )
 
-    async with Bus(settings) as bus:
-        subject = bus.subjects.live(sieve.subject)
-        async with bus.subscription(subject, show):
-            await bus.flush()
-            print(f"Following {subject}", file=sys.stderr, flush=True)
-            await run_all(bus.keep_connected(note), done.wait())
+    async with Bus(settings) as bus, AsyncExitStack() as stack:
+        subjects = [bus.subjects.live(each) for each in sieve.subjects]
+        for subject in subjects:
+            await stack.enter_async_context(bus.subscription(subject, show))
+        await bus.flush()
+        print(f"Following {' and '.join(subjects)}", file=sys.stderr, flush=True)
+        await run_all(bus.keep_connected(note), done.wait())
