@@ -41,18 +41,27 @@ class Prober:
         bound = Counter()
         while True:
             created = await create(self._api, numbered(manifest, bound.total()))
-            if not (node := await self._verdicts[created["metadata"]["uid"]]):
+            verdict = self._verdicts[created["metadata"]["uid"]]
+            await asyncio.wait([verdict], timeout=120)
+            assert verdict.done(), (await self._api.get(*locate(created)))["status"]
+            if not (node := verdict.result()):
                 return dict(bound)
             bound[node] += 1
 
     async def follow(self, pods, version):
-        async for events in pods.watch(version, seconds=3600, grace=10):
-            for event in events:
-                pod = msgspec.json.decode(event.object, type=Pod)
-                scheduled, verdict = pod.condition("PodScheduled"), self._verdicts[pod.metadata.uid]
-                refused = scheduled and scheduled.reason == "Unschedulable"
-                if (pod.spec.node_name or refused) and not verdict.done():
-                    verdict.set_result(pod.spec.node_name)
+        # The server ends a watch that falls behind, as this one may on a busy machine.
+        while True:
+            async for events in pods.watch(version, seconds=60, grace=60):
+                for event in events:
+                    pod = msgspec.json.decode(event.object, type=Pod)
+                    version = pod.metadata.resource_version
+                    self._note(pod)
+
+    def _note(self, pod):
+        scheduled, verdict = pod.condition("PodScheduled"), self._verdicts[pod.metadata.uid]
+        refused = scheduled and scheduled.reason == "Unschedulable"
+        if (pod.spec.node_name or refused) and not verdict.done():
+            verdict.set_result(pod.spec.node_name)
 
 
 @contextlib.asynccontextmanager

@@ -7,11 +7,12 @@ import pytest
 
 from schedbus.kinds import NODE, POD
 from schedbus.model.estimates import EstimateQuery
-from schedbus_sandbox.testing.wipe import wipe
+from schedbus_sandbox.control_plane import ControlPlane
 from tests.estimate.probing import build, probing
 from tests.scheduling.clusters import HOST, component_of
 from tests.scheduling.generator import generate
 from tests.support.objects import create, node, pod
+from tests.support.servers import crds_under_test
 
 AT_ONCE = 100
 EVERY_RULE = (
@@ -31,6 +32,13 @@ EVERY_RULE = (
     "topology spread",
     "no label",
 )
+
+
+@pytest.fixture(scope="module")
+def plane(tmp_path_factory):
+    """One of its own: starting it is quicker than deleting the thousands of objects left on it."""
+    with ControlPlane(tmp_path_factory.mktemp("plane"), crds=crds_under_test()) as plane:
+        yield plane
 
 
 async def catch_up(api, pipeline, name):
@@ -64,16 +72,13 @@ async def compare(api, pipeline, seeds):
 @pytest.mark.parametrize(
     "at_least", [80, pytest.param(1000, marks=[pytest.mark.long, pytest.mark.timeout(1800)])]
 )
-async def test_exact_answers_equal_what_the_scheduler_binds(
-    api, pipeline, plane, scheduler, at_least
-):
+async def test_exact_answers_equal_what_the_scheduler_binds(api, pipeline, scheduler, at_least):
     await pipeline.start()
     answers = []
     for first in itertools.count(0, AT_ONCE):
         answers += await compare(api, pipeline, range(first, first + AT_ONCE))
         if len(answers) >= at_least:
             break
-        await asyncio.to_thread(wipe, plane.apiserver)
     reasons = {reason for each in answers for reason in (*each.limited_by, *each.excluded)}
     untried = [rule for rule in EVERY_RULE if not any(each.startswith(rule) for each in reasons)]
     assert not untried
