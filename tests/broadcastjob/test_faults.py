@@ -77,15 +77,14 @@ async def test_a_node_whose_pod_is_refused_holds_up_no_other(site, proxy, start)
 async def test_a_deadline_is_kept_while_creates_back_off(site, proxy, start):
     await start("a")
     proxy.add("POST", "/pods$", status=403)
-    job = await site.submit(completionPolicy={"activeDeadlineSeconds": 3600})
+    job = await site.submit(completionPolicy={"activeDeadlineSeconds": 600})
     await job.reaches(phase="running")
-    # Pile up failures until the backoff is at its longest.
     for _ in range(20):
         await job.pass_again()
 
-    await job.edit(completionPolicy={"activeDeadlineSeconds": 3})
-
-    await job.reaches(phase="failed")
+    # By its twentieth failure, a key's backoff alone would be 1,000 s.
+    late = await eventually(lambda: [each for each in site.pipeline.outcomes if each.attempt >= 20])
+    assert all(each.result == "error" and 300 < each.delay <= 600 for each in late)
 
 
 async def test_a_lost_reply_makes_no_second_pod(site, proxy, start):
