@@ -13,7 +13,19 @@ import uvloop
 from bench.results import Row, chart, table
 from schedbus.runtime import logs
 
-BENCHMARKS = ("startup", "latency", "replay", "scale", "commands")
+BENCHMARKS = (
+    "startup",
+    "latency",
+    "replay",
+    "podgroups",
+    "replicas",
+    "broadcastjob",
+    "scale",
+    "estimate",
+    "footprint",
+    "commands",
+    "top",
+)
 ROOT = Path(__file__).parent.parent
 
 
@@ -23,7 +35,7 @@ def main():
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--nodes", type=int, default=1000)
     parser.add_argument("--pods", type=int, default=30_000)
-    parser.add_argument("--largest", type=int, default=150_000, help="pods, for `scale`")
+    parser.add_argument("--largest", type=int, default=150_000, help="pods, on 1/30 as many nodes")
     parser.add_argument("--seconds", type=int, default=20, help="of each run of `latency`")
     parser.add_argument("--no-kopf", action="store_true")
     options = parser.parse_args()

@@ -1,26 +1,22 @@
 """Fan one pod out to every node: a BroadcastJob against kube-controller-manager's DaemonSet.
 
-    python -m bench.broadcastjob [--nodes 1000] [--rounds 3] [--scheduler]
-
 The two take turns on one API server, each warm, alone and with its client's rate limit lifted.
 The clock runs from creating the owner until a watch has seen the last pod. Then the job's pods
 end one by one, to show what a pod event costs.
 """
 
-import argparse
 import asyncio
 import os
 import statistics
-import sys
 import time
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
 import msgspec
-import uvloop
 
 from bench.population import everyday_node, in_parallel, node_name
+from bench.results import Row
 from bench.rig import cpu_seconds
 from bench.rig import rig as new_rig
 from schedbus.kube.watch import Collection
@@ -165,51 +161,32 @@ async def reaches(api, job, field, value):
     await eventually(check)
 
 
-async def run(count, rounds, scheduler):
-    results = {measure_daemonset: [], measure_job: []}
-    async with new_rig(crds=crds_under_test()) as rig:
-        if scheduler:
-            rig.plane.scheduler.start()
-        await in_parallel(lambda index: create(rig.api, everyday_node(index)), range(count))
-        for turn in range(rounds):
-            for measure in list(results)[:: -1 if turn % 2 else 1]:
-                results[measure].append(await measure(rig, count))
-                print(measure.__name__, results[measure][-1], file=sys.stderr)
-    return results[measure_daemonset], results[measure_job]
-
-
-def report(count, theirs, ours):
-    def median(results, field):
-        return statistics.median(each[field] for each in results)
-
-    print(
-        f"| Fan-out to {count:,} nodes | Median | Each round | Own CPU | API server and etcd CPU |"
-    )
-    print("|---|---|---|---|---|")
-    for name, results in (("DaemonSet controller", theirs), ("schedbus, NATS and Redis", ours)):
-        rounds = ", ".join(f"{each['seconds']:.2f}" for each in results)
-        seconds, cpu, plane = (median(results, field) for field in ("seconds", "cpu", "plane"))
-        print(f"| {name} | {seconds:.2f} s | {rounds} | {cpu:.2f} s | {plane:.2f} s |")
-    ratio = median(ours, "seconds") / median(theirs, "seconds")
-    print(f"\nRatio: {ratio:.2f}, against a target of at most {TARGET}.")
-    print(
-        f"As the {count:,} pods ended, {POD_EVENTS_A_SECOND} a second: "
-        f"{median(ours, 'passes'):.0f} passes, "
-        f"{max(each['tested'] for each in ours)} nodes tested for fit, and "
-        f"{median(ours, 'ending_cpu') / count * 1000:.1f} ms of the reconciler's CPU for each pod."
-    )
-
-
-def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--nodes", type=int, default=1000)
-    parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--scheduler", action="store_true", help="bind the pods meanwhile")
-    options = parser.parse_args()
+async def measure(options):
     # The reconciler imports COUNTING from this module.
     os.environ["PYTHONPATH"] = str(Path(__file__).parents[1])
-    report(options.nodes, *uvloop.run(run(options.nodes, options.rounds, options.scheduler)))
+    count, results = options.nodes, {measure_daemonset: [], measure_job: []}
+    async with new_rig(crds=crds_under_test()) as rig:
+        await in_parallel(lambda index: create(rig.api, everyday_node(index)), range(count))
+        for turn in range(options.runs):
+            for contender in list(results)[:: -1 if turn % 2 else 1]:
+                results[contender].append(await contender(rig, count))
+                print(contender.__name__, results[contender][-1])
 
+    def median(contender, field):
+        return statistics.median(each[field] for each in results[contender])
 
-if __name__ == "__main__":
-    main()
+    ours, theirs = median(measure_job, "seconds"), median(measure_daemonset, "seconds")
+    tested = max(each["tested"] for each in results[measure_job])
+    return [
+        Row(
+            f"A BroadcastJob fans out to {count:,} nodes",
+            f"{ours:.1f} s",
+            f"DaemonSet controller {theirs:.1f} s",
+            ours / theirs,
+            TARGET,
+        ),
+        Row(
+            f"Its pods end, {POD_EVENTS_A_SECOND} a second",
+            f"{median(measure_job, 'passes'):.0f} passes, {tested} nodes tested for fit",
+        ),
+    ]

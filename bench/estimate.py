@@ -5,24 +5,22 @@ through the same NATS server and client library to another Python process. Both 
 turn, so that they meet the same load.
 """
 
-import argparse
 import asyncio
 import itertools
 import random
 import statistics
 import sys
 import time
+from dataclasses import replace
 from functools import partial
 
-import uvloop
-
 from bench.population import in_parallel, node_name
+from bench.results import Row
 from bench.rig import rig
 from schedbus.bus.connection import NobodyThereError
 from schedbus.model.estimates import EstimateQuery
 from schedbus.model.resources import NODES, PODS
 from schedbus.runtime.tasks import run_all
-from schedbus_cli.output import table
 from schedbus_sandbox.process import Process
 from tests.scheduling.clusters import (
     GPU,
@@ -41,6 +39,8 @@ from tests.support.waiting import eventually
 
 ZONE = "topology.kubernetes.io/zone"
 ECHO = "bench.echo"
+ROUNDS = 1000
+CHANGES_A_SECOND = 100
 PAUSE_SECONDS = 0.002
 RESPONDER = """
 import asyncio, sys, nats, uvloop
@@ -136,19 +136,15 @@ async def row(pipeline, title, question, rounds):
         empty.append(await timed(lambda: bare.request(ECHO, b"", 10)))
         full.append(await timed(lambda: pipeline.client.estimate(question)))
     base, median = statistics.median(empty), statistics.median(full)
-    slow = sorted(full)[len(full) * 95 // 100]
-    return (
-        title,
-        answer.replicas,
-        f"{median:.2f}",
-        f"{slow:.2f}",
-        f"{base:.2f}",
-        f"{median / base:.1f}",
+    print(f"{title}: {answer.replicas} fit; p95 {sorted(full)[len(full) * 95 // 100]:.1f} ms")
+    return Row(
+        f"Estimate: {title}", f"{median:.1f} ms", f"empty request {base:.2f} ms", median / base
     )
 
 
-async def measure(pipeline, churn, rounds):
-    rows = [await row(pipeline, title, each, rounds) for title, each in PLAIN.items()]
+async def ask_all(pipeline, rows):
+    for title, each in PLAIN.items():
+        rows.append(replace(await row(pipeline, title, each, ROUNDS), required=10))
     rows += [await row(pipeline, title, each, 5) for title, each in HEAVY.items()]
 
     async def keep_busy():
@@ -157,27 +153,27 @@ async def measure(pipeline, churn, rounds):
 
     async def beside():
         title = "requests, while a long estimate runs"
-        rows.append(await row(pipeline, title, PLAIN["requests"], rounds // 5))
+        rows.append(await row(pipeline, title, PLAIN["requests"], ROUNDS // 5))
 
     await run_all(keep_busy(), beside())
-    print(table(("ESTIMATE", "FIT", "MEDIAN ms", "P95 ms", "EMPTY ms", "RATIO"), rows))
-    print(f"Pods changed {churn.measured_rate:.0f} times a second.")
 
 
-async def run(options):
+async def measure(options):
+    nodes, rows = options.largest // 30, []
     async with rig() as servers, servers.pipeline() as pipeline:
         api = servers.api
-        await servers.grow(options.nodes, options.pods)
-        await in_parallel(partial(equip, api), range(0, options.nodes, 5))
+        await servers.grow(nodes, 10 * nodes)
+        await in_parallel(partial(equip, api), range(0, nodes, 5))
         await create(api, resourcequota("team", {"pods": "1M"}, used={"pods": "0"}))
         pipeline.spawn("watcher")
         pipeline.spawn("cache")
         command = [sys.executable, "-c", RESPONDER, pipeline.nats.url, ECHO]
         with Process("responder", command, log=servers.folder / "responder.log"):
             await eventually(lambda: is_ready(pipeline), timeout=600, interval=1)
-            print(f"{options.nodes} nodes, a fifth with GPUs and NUMA zones; {options.pods} pods")
-            churn = Churn(api, options.nodes, options.churn)
-            await run_all(churn.run(), measure(pipeline, churn, options.rounds))
+            churn = Churn(api, nodes, CHANGES_A_SECOND)
+            await run_all(churn.run(), ask_all(pipeline, rows))
+    print(f"{nodes} nodes and {10 * nodes} pods, changing {churn.measured_rate:.0f} times a second")
+    return rows
 
 
 async def is_ready(pipeline):
@@ -186,16 +182,3 @@ async def is_ready(pipeline):
     except NobodyThereError:
         return False
     return (await pipeline.status()).ready
-
-
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--nodes", type=int, default=5000)
-    parser.add_argument("--pods", type=int, default=50_000)
-    parser.add_argument("--churn", type=float, default=100, help="pod changes a second")
-    parser.add_argument("--rounds", type=int, default=1000)
-    uvloop.run(run(parser.parse_args()))
-
-
-if __name__ == "__main__":
-    main()

@@ -1,13 +1,8 @@
 """The peak memory of each process as the Helm chart runs it, from which its resources are set."""
 
-import argparse
-
-import uvloop
-
 from bench.population import in_parallel, node_name
-from bench.results import Row, table
+from bench.results import Row
 from bench.rig import peak_megabytes, rig
-from schedbus.runtime import logs
 from schedbus_sandbox.manifests import colocation, nrt
 from schedbus_sandbox.seeding import create
 from tests.deploy.scraping import Listener
@@ -49,11 +44,3 @@ async def work(pipeline):
 
     await eventually(drained, timeout=600, interval=1)
     return services | {"NATS": pipeline.nats, "Redis": pipeline.redis}
-
-
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--nodes", type=int, default=1000)
-    parser.add_argument("--pods", type=int, default=30_000)
-    logs.configure("error")
-    print(table(uvloop.run(measure(parser.parse_args()))))

@@ -1,12 +1,9 @@
-"""PodGroups a second: against a bare client, and as workers and replicas are added.
-
-    python -m bench.podgroups [--only throughput|scaling] [--pods 2000] [--runs 3]
+"""PodGroups a second, with the rate limit lifted, against a bare client.
 
 Each trial starts from bare pods that have no group, and is checked against the API server. The
 clock runs from the first group to the last, so no process's start is in it.
 """
 
-import argparse
 import os
 import statistics
 import time
@@ -16,10 +13,10 @@ from urllib.parse import urlsplit
 
 import aiohttp
 import msgspec
-import uvloop
 
 from bench.latency_relay import relay
 from bench.population import everyday_pod, in_parallel
+from bench.results import Row
 from bench.rig import cpu_seconds
 from bench.rig import rig as new_rig
 from schedbus.kube import STRATEGIC_PATCH
@@ -32,6 +29,9 @@ from schedbus_sandbox.ports import LOOPBACK
 from schedbus_sandbox.testing.wipe import wipe
 from tests.support.servers import crds_under_test
 from tests.support.waiting import eventually
+
+PODS_AT_ONCE = 2000
+WORKERS = 32
 
 
 @dataclass
@@ -147,60 +147,29 @@ async def schedbus(rig, pods, *, workers, replicas=1, delay=0):
     return Trial(max(len(pods) - workers * replicas, 1) / (ends[-1] - ends[0]), cpu)
 
 
-async def compare(rig, title, contenders, runs):
-    """Trials take turns, so that a machine's moods fall on all. Ratios are to the first."""
+async def compare(rig, title, contenders, runs, *goals):
+    """Trials take turns, so that a machine's moods fall on all. The peer comes first."""
     trials = {name: [] for name in contenders}
     for _ in range(runs):
         for name, (count, contender) in contenders.items():
             trials[name].append(await trial(rig, count, contender))
-    print(f"\n{title}; medians of {runs}\n")
-    print("| | Pods | Groups a second | Range | Ratio | CPU ms for each group |")
-    print("|---|--:|--:|--:|--:|---|")
-    base = None
+    rates = []
     for name, own in trials.items():
-        rates = [each.rate for each in own]
-        rate = statistics.median(rates)
-        base = base or rate
         cpu = (f"{p} {statistics.median(each.cpu[p] for each in own):.2f}" for p in own[0].cpu)
-        figures = f"{rate:.1f} | {min(rates):.1f} to {max(rates):.1f} | {rate / base:.2f}x"
-        print(f"| {name} | {contenders[name][0]} | {figures} | {', '.join(cpu)} |", flush=True)
+        each_rate = " ".join(f"{each.rate:.1f}" for each in own)
+        print(f"{name}: {each_rate} groups a second. CPU ms for each: {', '.join(cpu)}")
+        rates.append(statistics.median(each.rate for each in own))
+    (peer, _), (theirs, ours) = contenders, rates
+    return Row(
+        title, f"{ours:.0f}", f"{peer} {theirs:.0f}", ours / theirs, *goals, more_is_better=True
+    )
 
 
-async def measure(rig, options):
-    if options.only != "scaling":
-        workers = options.workers
-        contenders = {
-            "bare aiohttp client": (options.pods, partial(bare_client, workers=workers)),
-            "schedbus": (options.pods, partial(schedbus, workers=workers)),
-        }
-        await compare(rig, f"No limit, {workers} calls at once", contenders, options.runs)
-    if options.only != "throughput":
-
-        def distant(workers, replicas):
-            run = partial(
-                schedbus, workers=workers, replicas=replicas, delay=options.delay_ms / 1000
-            )
-            return options.pods_per_worker * workers * replicas, run
-
-        each, title = options.replica_workers, f"{options.delay_ms} ms added to each call"
-        contenders = {"1 worker": distant(1, 1), "8 workers": distant(8, 1)}
-        await compare(rig, f"{title}, one replica", contenders, options.runs)
-        contenders = {"1 replica": distant(each, 1), "3 replicas": distant(each, 3)}
-        await compare(rig, f"{title}, {each} workers a replica", contenders, options.runs)
-
-
-async def main(options):
+async def measure(options):
+    contenders = {
+        "bare aiohttp": (PODS_AT_ONCE, partial(bare_client, workers=WORKERS)),
+        "schedbus": (PODS_AT_ONCE, partial(schedbus, workers=WORKERS)),
+    }
+    title = f"PodGroups a second, for {PODS_AT_ONCE:,} bare pods"
     async with new_rig(crds=crds_under_test()) as rig:
-        await measure(rig, options)
-
-
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--only", choices=("throughput", "scaling"))
-    parser.add_argument("--runs", type=int, default=3)
-    parser.add_argument("--pods", type=int, default=2000, help="for throughput")
-    parser.add_argument("--workers", type=int, default=32, help="for throughput")
-    parser.add_argument("--pods-per-worker", type=int, default=50, help="for scaling")
-    parser.add_argument("--replica-workers", type=int, default=3, help="for scaling")
-    parser.add_argument("--delay-ms", type=int, default=50, help="for scaling")
-    uvloop.run(main(parser.parse_args()))
+        return [await compare(rig, title, contenders, options.runs, 0.6, 0.9)]

@@ -1,19 +1,19 @@
 """How `schedbus top` answers keys on a terminal, on a small cluster and on a large one."""
 
-import argparse
 import asyncio
 import itertools
 import statistics
 import time
 
 from bench.population import node_name
+from bench.results import Row
 from bench.rig import cpu_seconds, peak_megabytes, rig
 from schedbus.runtime.tasks import stop
-from schedbus_cli.output import table
 from tests.support.objects import create, pod
 from tests.support.pipeline import SCHEDBUS
 from tests.support.terminal import terminal
 
+NEW_PODS_A_SECOND = 20
 PRESSES = 30
 _serial = itertools.count()
 
@@ -35,7 +35,7 @@ async def milliseconds(screen, presses):
     return f"{statistics.median(took):.0f} / {max(took):.0f}"
 
 
-async def measure(servers, rate):
+async def use(servers, rate):
     async with servers.pipeline(kinds=("pod", "node")) as pipeline:
         pipeline.spawn("watcher")
         pipeline.spawn("cache")
@@ -53,21 +53,14 @@ async def measure(servers, rate):
             sort = await milliseconds(screen, [("r", "NAME↓"), ("r", "NAME↑")] * (PRESSES // 2))
             await stop(changing)
             memory = peak_megabytes(pid)
-            return servers.nodes, f"{start:.1f}", move, sort, f"{busy:.0%}", f"{memory:.0f}"
+    work = f"`top`, {servers.nodes:,} nodes: start; a move; a sort (median / worst); CPU; memory"
+    return Row(work, f"{start:.1f} s; {move} ms; {sort} ms; {busy:.0%}; {memory:.0f} MB")
 
 
-async def main(asked):
+async def measure(options):
     rows = []
     async with rig() as servers:
-        for nodes in (50, asked.nodes):
+        for nodes in (50, options.largest // 30):
             await servers.grow(nodes, 2 * nodes)
-            rows.append(await measure(servers, asked.rate))
-    print(f"With {asked.rate} new pods a second. Key times are median / worst of {PRESSES}.")
-    print(table(("NODES", "START s", "MOVE ms", "SORT ms", "CPU", "PEAK MB"), rows))
-
-
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--nodes", type=int, default=5000)
-    parser.add_argument("--rate", type=int, default=20, help="pods created each second")
-    asyncio.run(main(parser.parse_args()))
+            rows.append(await use(servers, NEW_PODS_A_SECOND))
+    return rows
