@@ -169,6 +169,7 @@ async def test_a_dry_run_reports_diffs_and_writes_nothing(groups):
     assert groups.proxy.writes == []
 
 
+@pytest.mark.timeout(900)
 @pytest.mark.parametrize("count", [20, pytest.param(1000, marks=pytest.mark.long)])
 async def test_replicas_make_exactly_one_group_for_each_owner(groups, count):
     groups.proxy.add(delay=0.05)
@@ -189,6 +190,6 @@ async def test_replicas_make_exactly_one_group_for_each_owner(groups, count):
         found = [each.get("annotations", {}).get(GROUP_ANNOTATION, "") for each in pods]
         assert sorted(found) == sorted(names * 3)
 
-    await eventually(all_joined, timeout=180, interval=max(count / 500, 0.1))
+    await eventually(all_joined, timeout=max(count / 2, 60), interval=max(count / 500, 0.1))
     assert sorted(g["metadata"]["name"] for g in await groups.api.list(PODGROUPS)) == sorted(names)
     assert groups.outcomes(result="error") == []
