@@ -18,9 +18,10 @@ def distant(workers, replicas):
 async def measure(options):
     title = f"PodGroups a second at {DELAY_SECONDS * 1000:.0f} ms a call"
     workers = {"1 worker": distant(1, 1), "8 workers": distant(8, 1)}
-    replicas = {"1 replica": distant(3, 1), "3 replicas": distant(3, 3)}
+    # Few workers each, so that two cores are not the limit.
+    replicas = {"1 replica": distant(2, 1), "3 replicas": distant(2, 3)}
     async with rig(crds=crds_under_test()) as stage:
         return [
             await compare(stage, f"{title}: 8 workers", workers, options.runs),
-            await compare(stage, f"{title}: 3 replicas of 3 workers", replicas, options.runs, 2.5),
+            await compare(stage, f"{title}: 3 replicas of 2 workers", replicas, options.runs, 2.5),
         ]

@@ -32,8 +32,9 @@ _AT_ONCE = {"gracePeriodSeconds": 0, "propagationPolicy": "Background"}
 def wipe(apiserver: ApiServer, crds: Sequence[Manifest] = ()) -> None:
     """Delete workloads, nodes and the objects of `crds`. Namespaces and RBAC stay."""
     collections = [*map(_collection_of, crds), *_COLLECTIONS]
-    deadline = time.monotonic() + 120
+    deadline = None
     while left := [plural for base, plural in collections if _delete(apiserver, base, plural)]:
+        deadline = deadline or time.monotonic() + 120  # The first pass may have much to delete.
         assert time.monotonic() < deadline, f"something keeps making {left}"
 
 
