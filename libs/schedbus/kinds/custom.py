@@ -68,6 +68,7 @@ def _struct(name: str, tree: _Tree, base: type, more: Iterable[Any] = ()) -> Any
         if attribute in fields:
             raise InputError(f"keep: {spelled} is spelled in two ways")
         shape: Any = Any if branch is None else _struct(f"{name}_{attribute}", branch, Fields)
+        default: object
         if step.endswith("[]"):
             shape, default = tuple[shape, ...] | None, msgspec.field(name=spelled, default=())
         elif branch is None:
