@@ -17,6 +17,8 @@ from schedbus_sandbox.errors import SandboxError
 _TIE_TO_PARENT = """
 import ctypes, os, signal, sys
 ctypes.CDLL(None).prctl(1, signal.SIGKILL)
+for ignored_under_nohup in (signal.SIGINT, signal.SIGHUP, signal.SIGQUIT):
+    signal.signal(ignored_under_nohup, signal.SIG_DFL)
 if os.getppid() == int(sys.argv[1]):
     try:
         os.execvp(sys.argv[2], sys.argv[2:])
