@@ -137,3 +137,11 @@ async def test_a_stream_made_again_is_a_new_incarnation(stream):
     assert (await stream.ensure("uid", 1)).identity == first
     await stream.delete()
     assert (await stream.ensure("uid", 1)).identity.incarnation != first.incarnation
+
+
+async def test_removing_a_message_that_was_replaced_is_no_error(stream):
+    async with write(stream, 0) as writer:
+        await writer.append(messages(stream, "a", "b", "c", "b", "a"))
+    for sequence in (1, 2):
+        await stream.remove(sequence)
+    assert await names_in(stream) == ["c", "b", "a"]

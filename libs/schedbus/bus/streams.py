@@ -14,9 +14,9 @@ from schedbus.model.errors import InputError, UnavailableError
 
 T = TypeVar("T")
 
-_NO_STREAM = 10059
-_NO_MESSAGE = 10037
-_NOT_DELETED = 10057
+_NO_STREAM = {10059}
+_NO_MESSAGE = {10037}
+_NOT_DELETED = {10043, 10057}
 _NOT_CLUSTERED = 10074
 _FIRST_SAFE_CLUSTER = (2, 10, 23)
 
@@ -188,10 +188,10 @@ class Stream:
     async def _call(self, method: str, body: object, reply: type[T]) -> T:
         return await call(self.bus, f"STREAM.{method}.{self.name}", body, reply)
 
-    async def _unless(self, code: int, method: str, body: object, reply: type[T]) -> T | None:
+    async def _unless(self, codes: set[int], method: str, body: object, reply: type[T]) -> T | None:
         try:
             return await self._call(method, body, reply)
         except JetStreamError as error:
-            if error.code == code:
+            if error.code in codes:
                 return None
             raise
