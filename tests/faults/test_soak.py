@@ -1,6 +1,7 @@
 """Nothing grows with the number of pods that have come and gone."""
 
 import asyncio
+import bisect
 import re
 import statistics
 import time
@@ -25,7 +26,7 @@ _LIVE_IN_A_LANE = 20
 _MIB = 2**20
 
 
-async def live_and_die(api, lane, began):
+async def live_and_die(api, lane, began, deaths):
     """One lane's share of the pods, at an even pace, on nodes that come and go too."""
     numbers = range(lane, LIFETIMES, _LANES)
     for first in range(0, len(numbers), _PODS_A_NODE):
@@ -38,34 +39,41 @@ async def live_and_die(api, lane, began):
             spec = {"node": node, "cpu": "10m", "memory": "1Mi", "schedulerName": scheduler}
             living.append(await api.create(PODS, objects.pod(f"soak-{number}", **spec)))
             if len(living) > _LIVE_IN_A_LANE:
-                await remove(api, living.pop(0))
+                await remove(api, living.pop(0), deaths)
         for pod in living:
-            await remove(api, pod)
+            await remove(api, pod, deaths)
         for kind in (NODES, NODEMETRICS):
             await api.delete(kind, node)
 
 
-async def remove(api, pod):
+async def remove(api, pod, deaths):
+    deaths.append(time.monotonic())
     await api.delete(PODS, f"default/{pod['metadata']['name']}", gracePeriodSeconds=0)
     if pod["spec"]["schedulerName"] == "volcano":
         await api.delete(PODGROUPS, f"default/podgroup-{pod['metadata']['uid']}")
 
 
 def resident(process):
+    """Without mapped files: the kernel drops those as it likes, which could hide a leak."""
     status = Path(f"/proc/{process.pid}/status").read_text()
-    return int(re.search(r"VmRSS:\s+([0-9]+) kB", status)[1]) * 1024
+    return int(re.search(r"RssAnon:\s+([0-9]+) kB", status)[1]) * 1024
 
 
-async def sizes(rig):
+def sizes(rig):
     found = {
         f"{service} {at}": resident(process)
         for service, replicas in rig.replicas.items()
         for at, process in enumerate(replicas)
     }
-    streams = (await rig.observer.jetstream("STREAM.LIST"))["streams"]
-    found["streams"] = sum(stream["state"]["bytes"] for stream in streams)
     found["Redis"] = tell(rig.redis, "INFO", "memory")["used_memory"]
     return found
+
+
+async def overdue(rig, deaths):
+    """Messages beyond the live pods and the recent deletes, whose number goes with the pace."""
+    info = await rig.observer.jetstream(f"STREAM.INFO.{rig.stream('pod')}")
+    recent = len(deaths) - bisect.bisect(deaths, time.monotonic() - 2 * TOMBSTONE_SECONDS)
+    return info["state"]["messages"] - _LANES * _LIVE_IN_A_LANE - recent
 
 
 @pytest.mark.long
@@ -75,14 +83,17 @@ async def test_nothing_grows(empty_plane, nats_server, redis_server, tmp_path):
     settings |= {"kubeconfig": empty_plane.kubeconfig, "tombstone_ttl": TOMBSTONE_SECONDS}
     async with running_rig(empty_plane, nats_server, redis_server, tmp_path, 11, **settings) as rig:
         rig.observer.pause, rig.churn.pause = 1, 0.5
-        began, samples = time.monotonic(), []
+        began, samples, deaths, excess = time.monotonic(), [], [], []
 
         async def load():
-            await asyncio.gather(*(live_and_die(rig.api, lane, began) for lane in range(_LANES)))
+            await asyncio.gather(
+                *(live_and_die(rig.api, lane, began, deaths) for lane in range(_LANES))
+            )
 
         async def sample():
             while True:
-                samples.append(await sizes(rig))
+                samples.append(sizes(rig))
+                excess.append(await overdue(rig, deaths))
                 await asyncio.sleep(5)
 
         await run_all(load(), sample())
@@ -105,5 +116,6 @@ async def test_nothing_grows(empty_plane, nats_server, redis_server, tmp_path):
 
         async with rig.churn.paused():
             await eventually(only_live_objects_are_left, timeout=300, interval=1)
+    assert statistics.median(excess[-length:]) <= 0, excess
     # A leak of 50 bytes a pod would be more.
     assert max(growth.values()) < 2, growth
