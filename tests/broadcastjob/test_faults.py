@@ -278,9 +278,10 @@ async def test_env_and_commands_reach_the_pods_and_nothing_else(site, proxy, sta
     manifest = broadcastjob("sweep", template=pod_spec(containers=[private]))
     manifest["spec"]["template"]["metadata"] = {"annotations": {"note": SECRET}}
     job = Job(site, await create(site.api, manifest))
+    pods = await job.runs_on("ab")
+    # Only now, or its pod could be the one to meet the webhook.
     refused = await site.submit("refused", template=pod_spec(containers=[private], hostname="_"))
 
-    pods = await job.runs_on("ab")
     await job.end("ab")
     await job.reaches(phase="completed")
     await site.failing(refused.key)
