@@ -86,7 +86,15 @@ def test_durations(text, seconds):
     assert values.duration(text) == seconds
 
 
-@pytest.mark.parametrize(("command", "wanted"), [([], set()), (["nodes"], {"nats"})])
+@pytest.mark.parametrize(
+    ("command", "wanted"),
+    [
+        ([], set()),
+        (["nodes"], {"nats"}),
+        (["status"], {"nats", "redis"}),
+        (["cache"], {"nats", "redis", "numpy", "rich", "structlog"}),
+    ],
+)
 def test_a_command_imports_only_what_it_uses(command, wanted):
     heavy = {"nats", "redis", "aiohttp", "numpy", "rich", "structlog", "kubernetes", "textual"}
     code = (

@@ -9,7 +9,6 @@ from schedbus.bus.queries import Endpoint, answering
 from schedbus.bus.rollcall import is_unwatched, watched_kinds
 from schedbus.bus.roster import Duty, Roster
 from schedbus.bus.streams import Stream
-from schedbus.control.status import gather_status
 from schedbus.kinds import BUILTIN, check_kind_name
 from schedbus.model.answers import ListQuery
 from schedbus.model.errors import InputError
@@ -18,6 +17,7 @@ from schedbus.model.koordinator import BATCH_CONTROLLER
 from schedbus.runtime.health import Health, Pulse
 from schedbus.runtime.settings import Settings
 from schedbus.runtime.tasks import run_all
+from schedbus.status import gather_status
 from schedbus.store.connection import Store
 from schedbus.store.memory import Memory
 from schedbus_cache import karmada

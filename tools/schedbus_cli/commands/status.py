@@ -8,10 +8,10 @@ from typing import Annotated
 import typer
 
 from schedbus.client import Client
-from schedbus.control.status import gather_status
 from schedbus.model.errors import SchedbusError
 from schedbus.model.status import Status
 from schedbus.runtime.settings import Settings
+from schedbus.status import awaits_sync, gather_status
 from schedbus.store.connection import Store
 from schedbus_cli.options import Output, duration_option, new_app, with_settings
 from schedbus_cli.output import ago, plain, print_json, table
@@ -32,13 +32,17 @@ async def status(
     Exits with 0 once pods and nodes are synced, and nothing is syncing or stale.
     """
     deadline = time.monotonic() + duration_option("--wait", wait)
-    pause = 0.05
     async with Client(settings) as client, Store(settings) as store:
         while True:
+            late = time.monotonic() >= deadline
+            # The whole status costs every service something, just when they are busiest.
+            if not late and await awaits_sync(store, settings.stale_after):
+                await asyncio.sleep(0.05)
+                continue
             found = await _status(client, store)
-            if found.ready or time.monotonic() >= deadline:
+            if found.ready or late:
                 break
-            await asyncio.sleep(pause := min(pause * 1.05, 0.25))
+            await asyncio.sleep(0.2)
     if output == "json":
         print_json(found)
     else:

@@ -11,12 +11,12 @@ from pathlib import Path
 from typing import NoReturn
 
 from schedbus.bus.connection import Bus
-from schedbus.control.status import gather_status
 from schedbus.kinds import check_name
 from schedbus.kube import Api, ApiError
 from schedbus.kube.credentials import load_credentials
 from schedbus.model.errors import InputError, UnavailableError
 from schedbus.runtime.settings import Settings, read_given
+from schedbus.status import gather_status
 from schedbus.store.connection import Store
 from schedbus_cli import bulletins
 from schedbus_cli.foreground import interruptible, offer, refuse_others, say, supervise

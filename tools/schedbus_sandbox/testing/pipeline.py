@@ -16,7 +16,6 @@ from schedbus.bus.streams import Stream, streams_of
 from schedbus.client import Client
 from schedbus.control import Controller
 from schedbus.control.manager import manage
-from schedbus.control.status import gather_status
 from schedbus.kinds import Kind
 from schedbus.model.errors import NotReadyError
 from schedbus.model.events import Outcome
@@ -25,6 +24,7 @@ from schedbus.model.status import Status
 from schedbus.runtime.health import Health
 from schedbus.runtime.settings import Settings, resolve
 from schedbus.runtime.tasks import run_all, stop
+from schedbus.status import gather_status
 from schedbus.store.connection import Store
 from schedbus.store.memory import Memory
 from schedbus.store.queue import Queue

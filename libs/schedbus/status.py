@@ -57,6 +57,15 @@ async def gather_status(bus: Bus, store: Store, stale_after: float) -> Status:
     )
 
 
+async def awaits_sync(store: Store, stale_after: float) -> bool:
+    """Whether Redis alone shows that the cluster cannot be ready yet."""
+    try:
+        stored = await checkpoints(store)
+    except UnavailableError:
+        return False
+    return any(state_of(stored.get(name), stale_after) != "synced" for name in _ESSENTIAL)
+
+
 def kind_status(
     name: str,
     checkpoint: Checkpoint | None,
