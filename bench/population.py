@@ -1,12 +1,14 @@
 """Fills a control plane with nodes and pods of everyday size.
 
 The API server takes about 400 pods a second. So one pod for each workload goes through it, and the
-rest are copies of what it stored, put straight into etcd under other names, UIDs and nodes.
+rest are copies of what it stored, put straight into etcd under other names, UIDs, nodes
+and times.
 """
 
 import asyncio
 import base64
 import uuid
+from datetime import datetime
 
 import aiohttp
 
@@ -40,6 +42,7 @@ def everyday_node(index):
 def everyday_pod(name, workload=0, place=0):
     """About 5 KB as JSON, with the status that a kubelet would report."""
     app = f"service-{workload}"
+    volume = f"config-{name[-7:]}"  # As with kube-api-access-*, no two pods have the same.
     probe = {"httpGet": {"path": "/healthz", "port": 8080}, "periodSeconds": 10}
     main = container(
         cpu=f"{100 + 10 * workload}m",
@@ -49,7 +52,7 @@ def everyday_pod(name, workload=0, place=0):
         ports=[{"name": "http", "containerPort": 8080}],
         livenessProbe=probe,
         readinessProbe=probe,
-        volumeMounts=[{"name": "config", "mountPath": "/etc/app"}],
+        volumeMounts=[{"name": volume, "mountPath": "/etc/app"}],
     )
     owner = {"name": f"{app}-7d9f8b6c5d", "uid": str(uuid.UUID(int=workload + 1))}
     built = pod(
@@ -60,7 +63,7 @@ def everyday_pod(name, workload=0, place=0):
         owner={"apiVersion": "apps/v1", "kind": "ReplicaSet", "metadata": owner},
         node=node_name(place),
         containers=[main],
-        volumes=[{"name": "config", "configMap": {"name": app}}],
+        volumes=[{"name": volume, "configMap": {"name": app}}],
     )
     started = {"running": {"startedAt": timestamp()}}
     running = {"name": "main", "image": main["image"], "imageID": "", "ready": True}
@@ -102,16 +105,25 @@ async def _mould(api, etcd, workload):
         stored = base64.b64decode((await answer.json())["kvs"][0]["value"])
     await api.delete(PODS, f"{meta['namespace']}/{name}", gracePeriodSeconds=0)
 
+    born = int(datetime.fromisoformat(meta["creationTimestamp"]).timestamp())
+
     def put(index, place):
         suffix = f"{index:07}".encode()
         value = stored.replace(b"xxxxxxx", suffix)
         value = value.replace(meta["uid"].encode(), str(uuid.uuid4()).encode())
         value = value.replace(node_name(0).encode(), node_name(place).encode())
+        for second in range(born - 2, born + 3):
+            value = value.replace(_time(second), _time(second - 10 - index))
         return {
             "requestPut": {"key": _text(key.replace(b"xxxxxxx", suffix)), "value": _text(value)}
         }
 
     return put
+
+
+def _time(seconds):
+    """A protobuf Time of this century: field 1, as a varint of five bytes."""
+    return bytes([8, *(seconds >> shift & 127 | 128 for shift in range(0, 28, 7)), seconds >> 28])
 
 
 def _text(data):
