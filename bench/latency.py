@@ -23,12 +23,15 @@ from schedbus_sandbox.seeding import create
 
 RATE = 200
 PROBE_EVERY = 10
+# With no bound, one stall of the server starts a storm of TLS handshakes that it never gets over.
+WRITES_AT_ONCE = 32
 
 
 class Trial:
     def __init__(self, stage, client, place):
         self.stage, self.client, self.place = stage, client, place
         self.heard, self.bare, self.ours = {}, [], []
+        self.room = asyncio.Semaphore(WRITES_AT_ONCE)
 
     async def run(self, seconds):
         await create(self.stage.api, node(self.place))
@@ -52,14 +55,18 @@ class Trial:
     async def relabel(self, step):
         index = step % self.stage.pods
         key = f"team-{index % WORKLOADS % 10}/service-{index % WORKLOADS}-{index:07}"
-        await self.stage.api.patch(PODS, key, {"metadata": {"labels": {"step": self.place}}})
+        async with self.room:
+            await self.stage.api.patch(PODS, key, {"metadata": {"labels": {"step": self.place}}})
 
     async def probe(self, step):
         manifest = everyday_pod(name := f"{self.place}-{step}")
         manifest["spec"]["nodeName"] = self.place
         heard = self.heard[name] = asyncio.Future()
+        async with self.room:
+            await asyncio.gather(self.follow(heard), self.stage.api.create(PODS, manifest))
+
+    async def follow(self, heard):
         began = time.perf_counter()
-        writing = asyncio.create_task(self.stage.api.create(PODS, manifest))
         self.bare.append(await heard - began)
         # The watch is in order, so this pod is in once that many are.
         count = len(self.bare)
@@ -68,7 +75,6 @@ class Trial:
             if found.requested["pods"] >= count:
                 break
         self.ours.append(time.perf_counter() - began)
-        await writing
 
 
 def p99(samples):

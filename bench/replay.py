@@ -82,7 +82,7 @@ async def player(stage, chunks, go):
     server, port = stage.plane.apiserver, Port()
     tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
     tls.load_cert_chain(server.identity.cert, server.identity.key)
-    runner = web.ServerRunner(web.Server(handle), shutdown_timeout=0.1)
+    runner = web.ServerRunner(web.Server(handle, handler_cancellation=True), shutdown_timeout=0.1)
     await runner.setup()
     await web.TCPSite(runner, LOOPBACK, port.number, ssl_context=tls).start()
     url, path = f"https://{LOOPBACK}:{port.number}", stage.folder / "player.kubeconfig"
