@@ -1,11 +1,13 @@
 """From an API write to a query that shows it, against a bare watch that hears of the same write.
 
-Every tenth change binds a new pod to one node. Once the bare watch has it, we ask for that node
-until its total shows the pod. The other changes relabel pods all over the cluster.
+Twenty changes a second each bind a new pod to one node. Once the bare watch has it, we ask for that
+node until its total shows the pod. The other changes relabel pods all over the cluster. A row names
+the rate that was reached.
 """
 
 import asyncio
 import time
+from dataclasses import replace
 from statistics import median, quantiles
 
 import msgspec
@@ -22,7 +24,10 @@ from schedbus_sandbox.manifests import node
 from schedbus_sandbox.seeding import create
 
 RATE = 200
-PROBE_EVERY = 10
+# At RATE two cores are full, and the API server's own queue hides what we add.
+CALM_RATE = 60
+PROBES_A_SECOND = 20
+ASK_EVERY_SECONDS = 0.005
 # With no bound, one stall of the server starts a storm of TLS handshakes that it never gets over.
 WRITES_AT_ONCE = 32
 
@@ -33,10 +38,10 @@ class Trial:
         self.heard, self.bare, self.ours = {}, [], []
         self.room = asyncio.Semaphore(WRITES_AT_ONCE)
 
-    async def run(self, seconds):
+    async def run(self, rate, seconds):
         await create(self.stage.api, node(self.place))
         source = Collection(self.stage.api, PODS.collection())
-        await run_all(self.listen(source, await source.version(30)), self.write(seconds))
+        await run_all(self.listen(source, await source.version(30)), self.write(rate, seconds))
 
     async def listen(self, source, version):
         async for event in bare_watch(source, version):
@@ -44,13 +49,13 @@ class Trial:
             if waiting := self.heard.pop(name, None):
                 waiting.set_result(time.perf_counter())
 
-    async def write(self, seconds):
-        began = time.perf_counter()
+    async def write(self, rate, seconds):
+        began, every = time.perf_counter(), rate // PROBES_A_SECOND
         async with asyncio.TaskGroup() as group:
-            for index in range(RATE * seconds):
-                await asyncio.sleep(began + index / RATE - time.perf_counter())
-                group.create_task(self.relabel(index) if index % PROBE_EVERY else self.probe(index))
-        self.rate = RATE * seconds / (time.perf_counter() - began)
+            for index in range(rate * seconds):
+                await asyncio.sleep(began + index / rate - time.perf_counter())
+                group.create_task(self.relabel(index) if index % every else self.probe(index))
+        self.rate = rate * seconds / (time.perf_counter() - began)
 
     async def relabel(self, step):
         index = step % self.stage.pods
@@ -74,6 +79,7 @@ class Trial:
             (found,) = (await self.client.nodes(self.place)).items
             if found.requested["pods"] >= count:
                 break
+            await asyncio.sleep(ASK_EVERY_SECONDS)
         self.ours.append(time.perf_counter() - began)
 
 
@@ -81,19 +87,25 @@ def p99(samples):
     return quantiles(samples, n=100)[-1] * 1000
 
 
-async def measure(options):
+async def row(stage, pipeline, rate, options):
     trials = []
+    for run in range(options.runs):
+        trials.append(trial := Trial(stage, pipeline.client, f"probe-{rate}-{run}"))
+        await trial.run(rate, options.seconds)
+        middles = f"{median(trial.ours) * 1000:.1f} and {median(trial.bare) * 1000:.1f} ms"
+        tails = f"{p99(trial.ours):.1f} and {p99(trial.bare):.1f} ms"
+        print(f"{trial.rate:.0f} changes a second: medians {middles}, p99 {tails}")
+        await verified(pipeline)
+    ours, bare = (median(p99(getattr(each, side)) for each in trials) for side in ("ours", "bare"))
+    reached = median(each.rate for each in trials)
+    work = f"API write to visible in a query, p99 at {reached:.0f} changes a second"
+    return Row(work, f"{ours:.0f} ms", f"bare watch {bare:.0f} ms", ours / bare)
+
+
+async def measure(options):
     async with rig() as stage:
         await stage.grow(options.nodes, options.pods)
         async with stage.pipeline() as pipeline:
             await start_schedbus(stage.plane, pipeline)
-            for run in range(options.runs):
-                trials.append(trial := Trial(stage, pipeline.client, f"probe-{run}"))
-                await trial.run(options.seconds)
-                middles = f"{median(trial.ours) * 1000:.1f} and {median(trial.bare) * 1000:.1f} ms"
-                tails = f"{p99(trial.ours):.1f} and {p99(trial.bare):.1f} ms"
-                print(f"{trial.rate:.0f} changes a second: medians {middles}, p99 {tails}")
-                await verified(pipeline)
-    ours, bare = (median(p99(getattr(each, side)) for each in trials) for side in ("ours", "bare"))
-    work = f"API write to visible in a query, p99 at {RATE} changes a second"
-    return [Row(work, f"{ours:.0f} ms", f"bare watch {bare:.0f} ms", ours / bare, 3, 1.5)]
+            busy, calm = [await row(stage, pipeline, rate, options) for rate in (RATE, CALM_RATE)]
+    return [replace(busy, required=3, aim=1.5), calm]

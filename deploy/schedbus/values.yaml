@@ -126,7 +126,7 @@ trial:
   nats:
     image: nats:2.11.9-alpine
     resources:
-      requests: {cpu: 100m, memory: 128Mi}
+      requests: {cpu: 100m, memory: 192Mi}
       limits: {memory: 1Gi}
   redis:
     image: redis:7.4.2-alpine
