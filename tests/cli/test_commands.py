@@ -7,6 +7,7 @@ import msgspec
 
 from schedbus.kinds import POD
 from schedbus.model.resources import PODS
+from schedbus_cli import usage
 from schedbus_sandbox.ports import Port
 from tests.support.objects import create, node, pod
 from tests.support.waiting import eventually
@@ -40,7 +41,7 @@ async def test_nodes(api, pipeline):
         pipeline.command("nodes", "nowhere"),
     )
     assert [" ".join(row) for row in rows(table)] == [
-        "NAME STATUS CPU MEMORY PODS nvidia.com/gpu TAINTS",
+        "NAME STATUS CPU MEMORY PODS GPU TAINTS",
         "cpu-1 Ready,Cordoned 0/8 (0%) 0/32Gi (0%) 0/110 (0%) - -",
         "cpu-2 Ready 4/8 (50%) 1.5Gi/32Gi (4%) 1/110 (0%) - -",
         "gpu-1 Ready 1/8 (12%) 0/32Gi (0%) 1/110 (0%) 1/4 (25%) gpu:NoSchedule",
@@ -77,7 +78,9 @@ async def test_status_with_the_services_down_and_up(api, pipeline):
 async def test_tail_filters(api, pipeline):
     await pipeline.start(kinds=CORE)
     chosen = ["--node", "n1.x", "-n", "default", "-l", "app=web", "--view", "assigned"]
-    pods = pipeline.spawn("tail", "pod", *chosen, "--type", "deleted", "--count", "1", "-o", "json")
+    pods = pipeline.spawn(
+        "tail", "pods", *chosen, "--type", "deleted", "--count", "1", "-o", "json"
+    )
     everything = pipeline.spawn("tail")
     await eventually(lambda: "Following" in pods.output() and "Following" in everything.output())
     for name, place, app in (("far", "n2", "web"), ("db", "n1.x", "db"), ("web", "n1.x", "web")):
@@ -92,8 +95,22 @@ async def test_tail_filters(api, pipeline):
     await pipeline.bus.publish_all([(subject, b"garbage"), (subject, msgspec.json.encode(event))])
     await eventually(lambda: "default/\\x1b[31mred" in everything.output())
     assert "added    default/far  Pending on n2 +assigned" in everything.output()
+    await create(api, pod("leaving", node="n2"))
+    await api.delete(PODS, "default/leaving")
+    await eventually(lambda: "updated  default/leaving  Terminating on n2" in everything.output())
     await pipeline.services[1].stop()
     assert "no cache is running" in (await pipeline.command("nodes")).err
+
+
+async def test_tail_says_when_a_kind_may_be_mistyped(pipeline):
+    tail = pipeline.spawn("tail", "podz")
+    await eventually(lambda: "Following" in tail.output())
+    assert tail.output().startswith("podz is not built in")
+
+
+def test_resources_that_would_share_a_heading_keep_their_names():
+    resources = ["cpu", "kubernetes.io/batch-cpu", "amd.com/gpu", "nvidia.com/gpu"]
+    assert list(usage.titles(resources).values()) == ["CPU", "BATCH-CPU", *resources[2:]]
 
 
 async def test_verify_finds_each_kind_of_difference_and_reset_mends_them(api, pipeline):

@@ -6,7 +6,7 @@ from typing import get_args
 import msgspec
 
 from schedbus.bus.subjects import token
-from schedbus.kinds import NODE, NODEMETRIC, NRT, POD, check_kind_name
+from schedbus.kinds import BUILTIN, NODE, NODEMETRIC, NRT, POD, check_kind_name
 from schedbus.kinds.pods import VIEWS
 from schedbus.model.errors import UNREADABLE, InputError
 from schedbus.model.events import Action, Capacity, Event, EventType, Outcome, Result
@@ -26,6 +26,15 @@ _DECODERS = {
 _ANY_EVENT = msgspec.json.Decoder(Event[Object])
 _NAMED_AFTER_NODES = (NODE.name, NRT.name, NODEMETRIC.name)
 _TYPES = (*get_args(EventType), *get_args(Result))
+
+
+def known_kind(word: str) -> str | None:
+    """One of ours, by its own name or as kubectl would take it. None may be a user's own kind."""
+    word = word.lower()
+    for name, kind in BUILTIN.items():
+        if word in (name, f"{name}s", kind.resource.plural, kind.resource.kind.lower()):
+            return name
+    return word if word in _DECODERS else None
 
 
 def decode(subject: str, data: bytes) -> Live | None:
@@ -107,7 +116,11 @@ def _node_of(event: Event[Object] | Event[Pod]) -> str:
 def _news(event: Event[Object] | Event[Pod]) -> str:
     words = []
     if isinstance(pod := event.object, Pod):
-        words += [pod.status.phase, pod.spec.node_name and f"on {pod.spec.node_name}"]
+        phase = "Terminating" if pod.metadata.deletion_timestamp else pod.status.phase
+        words += [
+            pod.status.phase if pod.finished else phase,
+            pod.spec.node_name and f"on {pod.spec.node_name}",
+        ]
     words += [f"+{view}" for view in event.entered] + [f"-{view}" for view in event.left]
     words += ["(found by a relist)" * event.missed, event.stub and f"(stub: {event.stub})"]
     return " ".join(filter(None, words))

@@ -50,6 +50,13 @@ def share(row: NodeSummary | Group, resource: str) -> float:
     return requested / allocatable if allocatable else float("inf") if requested else -1
 
 
+def titles(resources: Sequence[str]) -> dict[str, str]:
+    """Headings, such as GPU. Only resources that would share one keep their whole names."""
+    short = {name: name.rpartition("/")[2].upper() for name in resources}
+    uses = Counter(short.values())
+    return {name: title if uses[title] == 1 else name for name, title in short.items()}
+
+
 def sort_resource(by: str, total: Group) -> str:
     """A resource by its whole name, or by the part after the slash, such as `gpu`."""
     known = sorted({*BASIC, *total.allocatable, *total.requested})

@@ -87,7 +87,7 @@ def _pods(items: Sequence[NodeSummary], resources: Sequence[str]) -> str:
 
 
 def _titles(columns: Sequence[str]) -> list[str]:
-    return [name.upper() if name in usage.BASIC else plain(name) for name in columns]
+    return [plain(title) for title in usage.titles(columns).values()]
 
 
 def _cells(row: NodeSummary | usage.Group, columns: Sequence[str]) -> list[str]:

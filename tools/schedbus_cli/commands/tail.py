@@ -11,7 +11,7 @@ from schedbus.bus.connection import Bus
 from schedbus.runtime.settings import Settings
 from schedbus.runtime.tasks import run_all
 from schedbus.scheduling.labels import parse_selector
-from schedbus_cli.live import Sieve, decode, line
+from schedbus_cli.live import Sieve, decode, known_kind, line
 from schedbus_cli.options import Output, Selector, new_app, with_settings
 from schedbus_cli.output import plain
 
@@ -35,7 +35,9 @@ async def tail(
         str, typer.Option("-n", "--namespace", metavar="NAME", help="Only this namespace.")
     ] = "",
     selector: Selector = "",
-    count: Annotated[int, typer.Option(min=0, metavar="N", help="Stop after this many.")] = 0,
+    count: Annotated[
+        int, typer.Option(min=0, metavar="N", help="Stop after this many; 0 never.")
+    ] = 0,
     output: Output = "table",
 ) -> None:
     """Follow the live subjects, a line for each message. With -o json, the messages as they are.
@@ -43,7 +45,10 @@ async def tail(
     What is published while we are not connected is not shown later.
     """
     chosen = frozenset(each for text in types or () for each in text.split(","))
-    sieve = Sieve(kind, node, chosen, view, namespace, parse_selector(selector))
+    known = known_kind(kind)
+    sieve = Sieve(known or kind, node, chosen, view, namespace, parse_selector(selector))
+    if kind and not known:
+        print(f"{kind} is not built in: it shows only if a watcher has it.", file=sys.stderr)
     done, shown = asyncio.Event(), 0
 
     def show(subject: str, data: bytes) -> None:

@@ -77,7 +77,10 @@ class Table:
         cells = [
             fit(marked("name", "NAME"), self.name_width),
             fit("STATUS", _STATUS - 1),
-            *(fit(marked(each, self._title(each)), self.cell_width - 1) for each in self.resources),
+            *(
+                fit(marked(each, title), self.cell_width - 1)
+                for each, title in usage.titles(self.resources).items()
+            ),
         ]
         return Text(f"{' '.join(cells)} ", "bold underline")
 
@@ -103,11 +106,6 @@ class Table:
             (f" {fit(status, _STATUS)}", style),
             *(gauge(row, each, self.cell_width) for each in self.resources),
         )
-
-    def _title(self, resource: str) -> str:
-        short = [each.rpartition("/")[2] for each in self.resources]
-        mine = resource.rpartition("/")[2]
-        return mine.upper() if short.count(mine) == 1 else resource
 
 
 def _status(node: NodeSummary) -> tuple[str, str]:
