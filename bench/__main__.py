@@ -1,6 +1,7 @@
 """Runs the benchmarks, prints their table and draws docs/benchmarks.svg.
 
-Each benchmark's last result is kept in .bench/, so that one can be run again alone.
+Each benchmark's last result is kept in .bench/, so that one can be run again alone. The chart is
+drawn once all have one.
 """
 
 import argparse
@@ -51,7 +52,8 @@ def main():
     files = [path for name in BENCHMARKS if (path := kept / f"{name}.json").exists()]
     rows = [row for path in files for row in msgspec.json.decode(path.read_bytes(), type=list[Row])]
     print(f"\n{table(rows)}")
-    (ROOT / "docs/benchmarks.svg").write_text(chart(rows))
+    if len(files) == len(BENCHMARKS):
+        (ROOT / "docs/benchmarks.svg").write_text(chart(rows))
 
 
 if __name__ == "__main__":
