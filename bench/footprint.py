@@ -1,8 +1,11 @@
-"""The peak memory of each process as the Helm chart runs it, from which its resources are set."""
+"""The memory and CPU of each process as the Helm chart runs it, which set its resources."""
+
+import time
 
 from bench.population import in_parallel, node_name
 from bench.results import Row
-from bench.rig import peak_megabytes, rig
+from bench.rig import cpu_seconds, peak_megabytes, rig, verified
+from bench.traffic import REPORT_EVERY_SECONDS, report, traffic
 from schedbus_sandbox.manifests import colocation, nrt
 from schedbus_sandbox.seeding import create
 from tests.deploy.scraping import Listener
@@ -14,11 +17,29 @@ async def measure(options):
         await stage.grow(options.nodes, options.pods)
         await create(stage.api, colocation())
         await in_parallel(lambda n: create(stage.api, nrt(node_name(n))), range(options.nodes))
+        await in_parallel(lambda n: create(stage.api, report(stage, n)), range(options.nodes))
         async with stage.pipeline(stale_after=600) as pipeline:
             processes = await work(pipeline)
+            used = await millicores(stage, pipeline, processes)
             peaks = {name: peak_megabytes(each.pid) for name, each in processes.items()}
+            await verified(pipeline)
     size = f"{options.nodes:,} nodes and {options.pods:,} pods"
-    return [Row(f"{size}: peak memory of {name}", f"{peak:.0f} MB") for name, peak in peaks.items()]
+    return [
+        Row(f"{size}: peak memory and CPU of {name}", f"{peaks[name]:.0f} MB; {used[name]:.0f}m")
+        for name in processes
+    ]
+
+
+async def millicores(stage, pipeline, processes):
+    """The mean of each process, over one round of every node's report."""
+    before = {name: cpu_seconds(each.pid) for name, each in processes.items()}
+    began = time.monotonic()
+    await traffic(stage, pipeline.client, REPORT_EVERY_SECONDS)
+    lasted = time.monotonic() - began
+    return {
+        name: (cpu_seconds(each.pid) - before[name]) / lasted * 1000
+        for name, each in processes.items()
+    }
 
 
 async def work(pipeline):

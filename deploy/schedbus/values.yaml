@@ -66,7 +66,7 @@ cache:
 reconciler:
   replicas: 2
   resources:
-    requests: {cpu: 100m, memory: 128Mi}
+    requests: {cpu: 200m, memory: 128Mi}
     limits: {memory: 512Mi}
   # Needs an adapter that serves `metric` on the external metrics API.
   autoscaling:

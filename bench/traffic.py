@@ -1,0 +1,60 @@
+"""The everyday load of a busy cluster, at a steady pace."""
+
+import asyncio
+import time
+
+from bench.population import WORKLOADS, everyday_pod, node_name
+from schedbus.model.estimates import EstimateQuery
+from schedbus.model.resources import NODEMETRICS, PODS
+from schedbus_sandbox.manifests import nodemetric
+from schedbus_sandbox.seeding import create, locate
+from tests.scheduling.clusters import component_of
+
+PODS_A_SECOND = 10
+POD_LIVES_SECONDS = 5
+VOLCANO_EVERY = 5
+# koordlet's default.
+REPORT_EVERY_SECONDS = 60
+
+
+def report(stage, place):
+    """A node's NodeMetric, with a line for each of its pods."""
+    names = (
+        f"team-{index % WORKLOADS % 10}/service-{index % WORKLOADS}-{index:07}"
+        for index in range(place, stage.pods, stage.nodes)
+    )
+    usage = {name: {"cpu": "50m", "memory": "64Mi"} for name in names}
+    return nodemetric(node_name(place), pods=usage)
+
+
+async def traffic(stage, client, seconds):
+    """Pods come and go, each node reports its usage, and an estimate is asked once a second."""
+    question = EstimateQuery(components=(component_of(everyday_pod("asked")),))
+
+    async def live(step):
+        manifest = everyday_pod(f"brief-{step}", step % WORKLOADS, step % stage.nodes)
+        if step % VOLCANO_EVERY == 0:
+            manifest["spec"]["schedulerName"] = "volcano"
+            del manifest["metadata"]["ownerReferences"]
+        await create(stage.api, manifest)
+        await asyncio.sleep(POD_LIVES_SECONDS)
+        await stage.api.delete(PODS, locate(manifest)[1], gracePeriodSeconds=0)
+
+    async def tell(step):
+        place = step % stage.nodes
+        status = {"status": report(stage, place)["status"]}
+        await stage.api.patch(NODEMETRICS, node_name(place), status, "status")
+
+    await asyncio.gather(
+        _paced(live, PODS_A_SECOND, seconds),
+        _paced(tell, stage.nodes / REPORT_EVERY_SECONDS, seconds),
+        _paced(lambda _: client.estimate(question), 1, seconds),
+    )
+
+
+async def _paced(work, rate, seconds):
+    began = time.monotonic()
+    async with asyncio.TaskGroup() as group:
+        for step in range(int(rate * seconds)):
+            await asyncio.sleep(began + step / rate - time.monotonic())
+            group.create_task(work(step))
