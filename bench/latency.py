@@ -12,7 +12,7 @@ from statistics import median, quantiles
 
 import msgspec
 
-from bench.population import WORKLOADS, everyday_pod
+from bench.population import everyday_pod, paced, pod_key
 from bench.results import Row
 from bench.rig import bare_watch, rig, verified
 from bench.startup import start_schedbus
@@ -51,15 +51,11 @@ class Trial:
 
     async def write(self, rate, seconds):
         began, every = time.perf_counter(), rate // PROBES_A_SECOND
-        async with asyncio.TaskGroup() as group:
-            for index in range(rate * seconds):
-                await asyncio.sleep(began + index / rate - time.perf_counter())
-                group.create_task(self.relabel(index) if index % every else self.probe(index))
+        await paced(lambda at: self.relabel(at) if at % every else self.probe(at), rate, seconds)
         self.rate = rate * seconds / (time.perf_counter() - began)
 
     async def relabel(self, step):
-        index = step % self.stage.pods
-        key = f"team-{index % WORKLOADS % 10}/service-{index % WORKLOADS}-{index:07}"
+        key = pod_key(step % self.stage.pods)
         async with self.room:
             await self.stage.api.patch(PODS, key, {"metadata": {"labels": {"step": self.place}}})
 

@@ -7,6 +7,7 @@ and times.
 
 import asyncio
 import base64
+import time
 import uuid
 from datetime import datetime
 
@@ -30,8 +31,23 @@ async def in_parallel(work, items, workers=16):
     await asyncio.gather(*(worker() for _ in range(workers)))
 
 
+async def paced(work, rate, seconds):
+    """Starts `work(step)` at an even rate, whether or not the earlier steps have ended."""
+    began = time.monotonic()
+    async with asyncio.TaskGroup() as group:
+        for step in range(int(rate * seconds)):
+            await asyncio.sleep(began + step / rate - time.monotonic())
+            group.create_task(work(step))
+
+
 def node_name(index):
     return f"node-{index:05}"
+
+
+def pod_key(index):
+    """The `namespace/name` of a pod that `populate` made."""
+    workload = index % WORKLOADS
+    return f"team-{workload % 10}/service-{workload}-{index:07}"
 
 
 def everyday_node(index):

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import msgspec
 
-from bench.population import populate
+from bench.population import pod_key, populate
 from schedbus.kube import Api
 from schedbus.model.meta import Object
 from schedbus.model.resources import PODS
@@ -31,10 +31,8 @@ class Rig:
         """Returns once the API server's own cache has taken the new pods in."""
         await populate(self.plane, self.api, range(self.nodes, nodes), range(self.pods, pods))
         self.nodes, self.pods = nodes, pods
-        last = {
-            "resourceVersion": "0",
-            "fieldSelector": f"metadata.name=service-{(pods - 1) % 50}-{pods - 1:07}",
-        }
+        name = pod_key(pods - 1).partition("/")[2]
+        last = {"resourceVersion": "0", "fieldSelector": f"metadata.name={name}"}
         await eventually(lambda: self.api.list(PODS, **last), timeout=600, interval=1)
 
     @asynccontextmanager

@@ -1,9 +1,8 @@
 """The everyday load of a busy cluster, at a steady pace."""
 
 import asyncio
-import time
 
-from bench.population import WORKLOADS, everyday_pod, node_name
+from bench.population import WORKLOADS, everyday_pod, node_name, paced, pod_key
 from schedbus.model.estimates import EstimateQuery
 from schedbus.model.resources import NODEMETRICS, PODS
 from schedbus_sandbox.manifests import nodemetric
@@ -19,10 +18,7 @@ REPORT_EVERY_SECONDS = 60
 
 def report(stage, place):
     """A node's NodeMetric, with a line for each of its pods."""
-    names = (
-        f"team-{index % WORKLOADS % 10}/service-{index % WORKLOADS}-{index:07}"
-        for index in range(place, stage.pods, stage.nodes)
-    )
+    names = map(pod_key, range(place, stage.pods, stage.nodes))
     usage = {name: {"cpu": "50m", "memory": "64Mi"} for name in names}
     return nodemetric(node_name(place), pods=usage)
 
@@ -46,15 +42,7 @@ async def traffic(stage, client, seconds):
         await stage.api.patch(NODEMETRICS, node_name(place), status, "status")
 
     await asyncio.gather(
-        _paced(live, PODS_A_SECOND, seconds),
-        _paced(tell, stage.nodes / REPORT_EVERY_SECONDS, seconds),
-        _paced(lambda _: client.estimate(question), 1, seconds),
+        paced(live, PODS_A_SECOND, seconds),
+        paced(tell, stage.nodes / REPORT_EVERY_SECONDS, seconds),
+        paced(lambda _: client.estimate(question), 1, seconds),
     )
-
-
-async def _paced(work, rate, seconds):
-    began = time.monotonic()
-    async with asyncio.TaskGroup() as group:
-        for step in range(int(rate * seconds)):
-            await asyncio.sleep(began + step / rate - time.monotonic())
-            group.create_task(work(step))
