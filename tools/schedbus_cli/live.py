@@ -116,11 +116,9 @@ def _node_of(event: Event[Object] | Event[Pod]) -> str:
 def _news(event: Event[Object] | Event[Pod]) -> str:
     words = []
     if isinstance(pod := event.object, Pod):
-        phase = "Terminating" if pod.metadata.deletion_timestamp else pod.status.phase
-        words += [
-            pod.status.phase if pod.finished else phase,
-            pod.spec.node_name and f"on {pod.spec.node_name}",
-        ]
+        terminating = pod.metadata.deletion_timestamp and not pod.finished
+        phase = "Terminating" if terminating else pod.status.phase
+        words += [phase, pod.spec.node_name and f"on {pod.spec.node_name}"]
     words += [f"+{view}" for view in event.entered] + [f"-{view}" for view in event.left]
     words += ["(found by a relist)" * event.missed, event.stub and f"(stub: {event.stub})"]
     return " ".join(filter(None, words))
