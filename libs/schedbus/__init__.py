@@ -29,7 +29,7 @@ _HOMES = {
     "model.status": "Status",
     "model.zones": "NodeTopology",
     "runtime.settings": "Settings",
-    "scheduling.requests": "effective_request",
+    "model.requests": "effective_request",
 }
 
 if TYPE_CHECKING:
@@ -60,11 +60,11 @@ if TYPE_CHECKING:
     from schedbus.model.notices import Added, Deleted, Notice, Reset, Stale, Synced, Updated
     from schedbus.model.pod import Pod, PodTemplate
     from schedbus.model.quantity import amounts
+    from schedbus.model.requests import effective_request
     from schedbus.model.resources import Resource
     from schedbus.model.status import Status
     from schedbus.model.zones import NodeTopology
     from schedbus.runtime.settings import Settings
-    from schedbus.scheduling.requests import effective_request
 else:
 
     def __getattr__(name):

@@ -207,7 +207,7 @@ def test_nodes_to_start(room, in_doubt, refused, expected):
     ],
 )
 def test_which_plans_need_a_live_list(letters, desired, before, grave):
-    assert plan_for(letters, desired, **before).is_grave(job(**before).status) is grave
+    assert plan_for(letters, desired, **before).needs_live_read(job(**before).status) is grave
 
 
 def foreign(on_node):

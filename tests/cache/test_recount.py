@@ -18,7 +18,7 @@ from schedbus.store.feed import Feed
 from schedbus.store.layout import decode_totals
 from schedbus.store.reader import Cache
 from schedbus_cache.applier import Applier
-from schedbus_watcher.outlet import open_outlet
+from schedbus_watcher.publisher import open_outlet
 from tests.support.objects import pod
 from tests.support.waiting import eventually
 
@@ -29,14 +29,14 @@ HUGE = 2**53 + 1
 class World:
     """Pods as (UID, node, millicores, bytes, phase), and a watcher that publishes them."""
 
-    def __init__(self, outlet, dice):
-        self.pods, self.outlet, self.dice, self.version = {}, outlet, dice, 0
+    def __init__(self, publisher, dice):
+        self.pods, self.publisher, self.dice, self.version = {}, publisher, dice, 0
 
     async def change(self, name):
-        dice, old, published = self.dice, self.pods.get(name), self.outlet.published
+        dice, old, published = self.dice, self.pods.get(name), self.publisher.published
         self.version += 1
         if old and dice.random() < 0.4:
-            await self.outlet.send_missed([f"default/{name}"])
+            await self.publisher.send_missed([f"default/{name}"])
             del self.pods[name]
             if dice.random() < 0.5:
                 return
@@ -48,7 +48,7 @@ class World:
         body["metadata"] |= {"uid": uid, "resourceVersion": str(self.version)}
         raw = msgspec.Raw(msgspec.json.encode(body | {"status": {"phase": phase}}))
         if event := published.saw(published.read(raw), datetime.now(UTC)):
-            await self.outlet.send([event] * dice.choice([1, 1, 2]))
+            await self.publisher.send([event] * dice.choice([1, 1, 2]))
 
     def recount(self):
         totals = {}
@@ -72,7 +72,7 @@ async def agree(world, store):
     cache, now = Cache(store, 60), datetime.now(UTC)
 
     async def confirmed():
-        await world.outlet.mark("synced", now)
+        await world.publisher.mark("synced", now)
         checkpoint = await cache.checkpoint(POD)
         return checkpoint and checkpoint.confirmed_at == now
 
@@ -99,8 +99,8 @@ async def restore(store, dumped):
 @pytest.mark.parametrize("seed", range(8))
 async def test_the_cache_and_its_mirror_equal_a_recount(bus, store, settings, seed):
     dice, saved, feed, mirror = random.Random(seed), [{}], Feed(store), {}
-    async with open_outlet(Stream(bus, "pod"), POD, settings, "uid") as outlet:
-        world = World(outlet, dice)
+    async with open_outlet(Stream(bus, "pod"), POD, settings, "uid") as publisher:
+        world = World(publisher, dice)
         for _ in range(6):
             for _ in range(dice.randrange(15)):  # With the cache away, so that events are skipped.
                 await world.change(f"p{dice.randrange(12)}")
@@ -119,8 +119,8 @@ async def test_the_cache_and_its_mirror_equal_a_recount(bus, store, settings, se
 
 @pytest.mark.parametrize("part", ["objects", "index", "totals"])
 async def test_a_lost_key_is_never_read_as_empty(bus, store, settings, part):
-    async with open_outlet(Stream(bus, "pod"), POD, settings, "uid") as outlet:
-        world = World(outlet, random.Random(1))
+    async with open_outlet(Stream(bus, "pod"), POD, settings, "uid") as publisher:
+        world = World(publisher, random.Random(1))
         for index in range(10):
             await world.change(f"p{index}")
         async with applying(bus, store):
@@ -135,12 +135,12 @@ async def test_a_lost_key_is_never_read_as_empty(bus, store, settings, part):
 
 async def test_a_tombstone_that_expired_unread_leaves_no_ghost(bus, store, settings):
     stream = Stream(bus, "pod")
-    async with open_outlet(stream, POD, settings, "uid") as outlet:
-        world = World(outlet, random.Random(1))
+    async with open_outlet(stream, POD, settings, "uid") as publisher:
+        world = World(publisher, random.Random(1))
         await world.change("ghost")
         async with applying(bus, store):
             await agree(world, store)
-        await outlet.send_missed(["default/ghost"])
+        await publisher.send_missed(["default/ghost"])
         world.pods.clear()
         await stream.remove((await stream.info()).state.last_seq)
         async with applying(bus, store):
@@ -148,8 +148,8 @@ async def test_a_tombstone_that_expired_unread_leaves_no_ghost(bus, store, setti
 
 
 async def test_two_writers_at_once_count_nothing_twice(bus, store, settings):
-    async with open_outlet(Stream(bus, "pod"), POD, settings, "uid") as outlet:
-        world = World(outlet, random.Random(2))
+    async with open_outlet(Stream(bus, "pod"), POD, settings, "uid") as publisher:
+        world = World(publisher, random.Random(2))
         async with applying(bus, store), applying(bus, store):
             for _ in range(150):
                 await world.change(f"p{world.dice.randrange(12)}")
@@ -159,8 +159,8 @@ async def test_two_writers_at_once_count_nothing_twice(bus, store, settings):
 @pytest.mark.parametrize("size", [2000, pytest.param(100_000, marks=pytest.mark.long)])
 @pytest.mark.timeout(1200)
 async def test_a_cold_cache_reads_a_sparse_stream_while_writes_go_on(bus, store, settings, size):
-    async with open_outlet(Stream(bus, "pod"), POD, settings, "uid") as outlet:
-        world = World(outlet, random.Random(3))
+    async with open_outlet(Stream(bus, "pod"), POD, settings, "uid") as publisher:
+        world = World(publisher, random.Random(3))
         for index in range(size):
             await world.change(f"p{index}")
         for _ in range(size if size < 10_000 else 9 * size):

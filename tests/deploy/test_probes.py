@@ -18,13 +18,13 @@ from tests.support.waiting import eventually
 async def test_a_stuck_task_fails_liveness_and_a_failing_one_does_not():
     health, http, freed = Health(stuck_after=0.2), Listener(), asyncio.Event()
 
-    async def stuck(pulse):
+    async def stuck(task_health):
         await freed.wait()
-        await failing(pulse)
+        await failing(task_health)
 
-    async def failing(pulse):
+    async def failing(task_health):
         while True:
-            pulse.report(UnavailableError("it is away"))
+            task_health.report(UnavailableError("it is away"))
             await asyncio.sleep(0.01)
 
     tasks = [asyncio.create_task(health.keep_running("c", t.__name__, t)) for t in (stuck, failing)]

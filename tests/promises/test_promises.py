@@ -13,7 +13,7 @@ from schedbus.kinds import NODE, POD
 from schedbus.kube import Api, ApiError
 from schedbus.model.errors import NotReadyError, SchedbusError
 from schedbus.model.resources import NODES, PODS
-from schedbus.runtime.health import Pulse
+from schedbus.runtime.health import TaskHealth
 from schedbus.runtime.tasks import stop
 from schedbus.store.throttle import Throttle
 from schedbus_sandbox.brokers import NatsServer, RedisServer
@@ -189,7 +189,7 @@ async def test_6_a_deposed_watcher_cannot_bring_a_pod_back(api, proxy, pipeline)
         )
         settings = replace(pipeline.settings, stale_after=3600)
         frozen = Reflector(POD, slow, Stream(pipeline.bus, "pod"), settings)
-        task = asyncio.create_task(frozen.run(Pulse("frozen")))
+        task = asyncio.create_task(frozen.run(TaskHealth("frozen")))
         try:
             await eventually(lambda: late.hits)
             await pipeline.start(kinds=CORE)

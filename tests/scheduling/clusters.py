@@ -9,10 +9,10 @@ from schedbus.model.estimates import Component, EstimateQuery
 from schedbus.model.node import Node, Totals
 from schedbus.model.pod import Pod, PodSpec
 from schedbus.model.quota import ResourceQuota
+from schedbus.model.requests import effective_request
 from schedbus.model.topology import NodeResourceTopology
-from schedbus.scheduling import fingerprint
 from schedbus.scheduling.estimate import Cluster, estimate
-from schedbus.scheduling.requests import effective_request
+from schedbus.scheduling.rules.numa import fingerprint
 from schedbus.scheduling.table import NodeFacts, NodeTable
 from tests.support.objects import nrt, pod, pod_spec, zone
 

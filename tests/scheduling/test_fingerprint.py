@@ -1,8 +1,8 @@
 import pytest
 
-from schedbus.scheduling import fingerprint
-from schedbus.scheduling.freshness import describe
-from schedbus.scheduling.relevance import is_relevant
+from schedbus.model.relevance import is_relevant
+from schedbus.scheduling.rules.numa import fingerprint
+from schedbus.scheduling.rules.numa.freshness import describe
 from tests.scheduling.clusters import GPU, aligned, resident, typed
 from tests.support.objects import container, nrt, zone
 

@@ -1,8 +1,8 @@
 import pytest
 
 from schedbus.model.errors import InputError
+from schedbus.model.labels import MAX_SELECTOR_LENGTH, parse_selector, satisfies, selects
 from schedbus.model.meta import LabelSelector, Requirement
-from schedbus.scheduling.labels import MAX_SELECTOR_LENGTH, parse_selector, satisfies, selects
 
 LABELS = {"zone": "a", "rank": "5", "example.com/empty": ""}
 

@@ -3,8 +3,8 @@ import random
 import pytest
 
 from schedbus.scheduling.alignment import OLD_ZONES
-from schedbus.scheduling.freshness import usable_zones
-from schedbus.scheduling.numa import Claim, Zones, numa_zones, policy_and_scope
+from schedbus.scheduling.rules.numa.freshness import usable_zones
+from schedbus.scheduling.rules.numa.zones import ZoneRequest, Zones, numa_zones, policy_and_scope
 from schedbus.scheduling.zone_table import ZoneTable
 from tests.scheduling.clusters import GPU, aligned, ask, component, resident, typed
 from tests.support.objects import container, node, nrt, zone
@@ -176,7 +176,7 @@ def random_zones(rng):
 def test_admitting_in_strides_equals_admitting_one_by_one():
     rng = random.Random(1)
     for _ in range(500):
-        claims = [Claim(random_amounts(rng, 3), rng.random() < 0.7) for _ in range(3)]
+        claims = [ZoneRequest(random_amounts(rng, 3), rng.random() < 0.7) for _ in range(3)]
         start = zones = random_zones(rng)
         total = 0
         for _ in range(12):
@@ -192,6 +192,6 @@ def test_all_nodes_at_once_equals_each_node_alone():
     for row in [*range(30), *range(30)]:
         table.set(str(row), row, random_zones(rng))
     for _ in range(100):
-        claims = [Claim(random_amounts(rng, 3)), Claim(random_amounts(rng, 0))]
+        claims = [ZoneRequest(random_amounts(rng, 3)), ZoneRequest(random_amounts(rng, 0))]
         alone = [table.by_name[str(row)].admit(claims, 99)[0] for row in range(30)]
         assert table.rooms(claims).clip(max=99).tolist() == alone

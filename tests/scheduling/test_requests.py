@@ -1,7 +1,7 @@
 import pytest
 
-from schedbus.scheduling.qos import qos_class
-from schedbus.scheduling.requests import effective_request, spec_request, with_default_requests
+from schedbus.model.qos import qos_class
+from schedbus.model.requests import effective_request, spec_request, with_default_requests
 from tests.scheduling.clusters import GPU, spec, typed
 from tests.support.objects import container, pod
 

@@ -25,12 +25,12 @@ def queue(store, clock):
 
 
 async def take(queue, count=1000):
-    return [claim.key for claim in (await queue.take(count)).claims]
+    return [claim.key for claim in (await queue.take(count)).leases]
 
 
 async def hold(queue, key):
     await queue.add([key])
-    (claim,) = (await queue.take(1)).claims
+    (claim,) = (await queue.take(1)).leases
     return claim
 
 
@@ -63,18 +63,18 @@ async def test_backoff_doubles_from_5_ms_to_1000_s_and_success_resets_it(queue, 
     await queue.add(["a"])
     delays = []
     for attempt in range(1, 21):
-        (claim,) = (await queue.take(1)).claims
+        (claim,) = (await queue.take(1)).leases
         assert claim.attempt == attempt
         delays.append(await queue.fail(claim, "no"))
         clock.now += delays[-1] + 1e-5
     assert delays == [0.005 * 2**n for n in range(18)] + [1000, 1000]
-    await queue.succeed((await queue.take(1)).claims[0])
+    await queue.succeed((await queue.take(1)).leases[0])
     assert await queue.fail(await hold(queue, "a"), "no") == 0.005
 
 
 async def test_all_keys_share_ten_retries_a_second_after_a_hundred(queue):
     await queue.add([f"k{n}" for n in range(103)])
-    delays = [await queue.fail(claim, "no") for claim in (await queue.take(200)).claims]
+    delays = [await queue.fail(claim, "no") for claim in (await queue.take(200)).leases]
     assert delays == [0.005] * 100 + [0.1, 0.2, 0.3]
 
 
@@ -115,7 +115,7 @@ async def test_a_renewed_lease_holds(queue, clock):
 async def test_a_worker_that_lost_its_lease_makes_the_key_run_again(queue, clock):
     frozen = await hold(queue, "a")
     clock.now += queue.lease
-    (successor,) = (await queue.take(1)).claims
+    (successor,) = (await queue.take(1)).leases
     assert await queue.renew([successor, frozen]) == [frozen]
     await queue.succeed(frozen)
     assert await take(queue) == [], "the successor still holds it"
@@ -204,7 +204,7 @@ async def test_any_history_keeps_the_contract(queue, clock, seed):
         elif move < 0.5:
             clock.now += dice.randint(1, 6)
         elif move < 0.75 or not claims:
-            taken = (await queue.take(count := dice.randint(1, 3))).claims
+            taken = (await queue.take(count := dice.randint(1, 3))).leases
             assert [claim.key for claim in taken] == model.take(count, clock.now, queue.lease)
             claims += taken
             holders |= {claim.key: claim for claim in taken}

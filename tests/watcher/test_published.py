@@ -4,9 +4,9 @@ import msgspec
 import pytest
 
 from schedbus.kinds import BROADCASTJOB, NODE, POD, Filters
+from schedbus.model.requests import effective_request
 from schedbus.model.tally import Tally
-from schedbus.scheduling.requests import effective_request
-from schedbus_watcher.published import Published
+from schedbus_watcher.published import PublishedIndex
 from tests.support.objects import broadcastjob, container, node, pod
 
 NOW = datetime(2030, 1, 1, tzinfo=UTC)
@@ -29,7 +29,7 @@ def see(published, *args, **status):
 
 @pytest.fixture
 def pods():
-    return Published("c", POD, Filters())
+    return PublishedIndex("c", POD, Filters())
 
 
 @pytest.mark.parametrize(
@@ -60,7 +60,7 @@ def pods():
     ],
 )
 def test_views(spec, status, mode, expected):
-    published = Published("c", POD, Filters(informer_mode=mode))
+    published = PublishedIndex("c", POD, Filters(informer_mode=mode))
     assert published.read(raw(pod("p", **spec), **status)).views == expected
 
 
@@ -100,7 +100,7 @@ def test_a_resize_in_progress_survives_the_trim(pods):
 
 
 def test_a_heartbeat_is_no_news_and_a_condition_that_flips_is():
-    nodes = Published("c", NODE, Filters())
+    nodes = PublishedIndex("c", NODE, Filters())
     see(nodes, node("n"))
     later = [
         {"type": "MemoryPressure", "status": "False"},
@@ -111,7 +111,7 @@ def test_a_heartbeat_is_no_news_and_a_condition_that_flips_is():
 
 
 def test_the_allow_list_can_be_extended():
-    published = Published("c", POD, Filters(keep_annotation=("team", "cost.example/*")))
+    published = PublishedIndex("c", POD, Filters(keep_annotation=("team", "cost.example/*")))
     names = ["team", "teams", "cost.example/a", "volcano.sh/preemptable", "secret"]
     event = see(published, pod("p", node="n", annotations=dict.fromkeys(names, "x")))
     assert list(event.object.metadata.annotations) == [names[0], names[2], names[3]]
@@ -120,14 +120,14 @@ def test_the_allow_list_can_be_extended():
 def test_a_successor_that_reads_the_stream_finds_nothing_new(pods):
     manifest = pod("p", node="n", containers=[container(cpu="1", ports=[{"hostPort": 80}])])
     stored = msgspec.json.encode(see(pods, manifest))
-    successor = Published("c", POD, Filters())
+    successor = PublishedIndex("c", POD, Filters())
     successor.restore(POD.decode_event(stored))
     assert see(successor, manifest, "9") is None
     assert successor.tally == pods.tally
 
 
 def test_an_unreadable_object_becomes_a_stub_that_names_the_field_but_no_value():
-    jobs = Published("c", BROADCASTJOB, Filters())
+    jobs = PublishedIndex("c", BROADCASTJOB, Filters())
     event = see(jobs, broadcastjob("j", paused="hunter2"))
     assert (event.name, event.stub) == ("j", "unreadable at $.spec.paused")
     assert b"hunter2" not in msgspec.json.encode(event)

@@ -11,9 +11,9 @@ from schedbus.kinds.pods import VIEWS
 from schedbus.model.errors import UNREADABLE, InputError
 from schedbus.model.events import Action, Capacity, Event, EventType, Outcome, Result
 from schedbus.model.koordinator import BATCH_CONTROLLER
+from schedbus.model.labels import selects
 from schedbus.model.meta import LabelSelector, Object, split_key
 from schedbus.model.pod import Pod
-from schedbus.scheduling.labels import selects
 from schedbus_cli.output import amount, plain, span
 
 Live = Event[Object] | Event[Pod] | Capacity | Outcome

@@ -17,9 +17,9 @@ from schedbus.model.events import Message
 from schedbus.model.meta import Object
 from schedbus.model.pod import Pod
 from schedbus.model.quantity import Amounts
-from schedbus.scheduling.requests import effective_request
+from schedbus.model.requests import effective_request
 from schedbus.store.reader import Cache
-from schedbus_watcher.published import Published, content_of
+from schedbus_watcher.published import PublishedIndex, content_of
 
 _AT_ONCE = 20
 _PAUSE_SECONDS = 0.25
@@ -92,7 +92,7 @@ class Verifier:
                     yield obj
 
     def _publishable(self, kind: Kind[Any], raws: Iterable[msgspec.Raw]) -> list[Any]:
-        sightings = map(Published("", kind, self.filters).read, raws)
+        sightings = map(PublishedIndex("", kind, self.filters).read, raws)
         return [each.object for each in sightings if each.views or each.stub or not kind.views]
 
 

@@ -12,7 +12,7 @@ import yaml
 from schedbus.kube import Api
 from schedbus.model.errors import UnavailableError
 from schedbus.model.resources import BROADCASTJOBS, NODEMETRICS, NRTS, PODGROUPS
-from schedbus.runtime.health import Health, Pulse
+from schedbus.runtime.health import Health, TaskHealth
 from schedbus.runtime.service import serve
 from schedbus.runtime.settings import Settings
 from schedbus_sandbox import sample
@@ -52,7 +52,7 @@ def leave_for_host(kubeconfig: Path, copy: Path, server: str) -> None:
 
 async def play_agents(settings: Settings, health: Health) -> None:
     """Ready once the sample exists."""
-    populated, pulse = False, Pulse("sample")
+    populated, task_health = False, TaskHealth("sample")
     health.ready["the sample cluster"] = lambda: populated
     async with Api(settings.kubeconfig) as api:
         while not populated:
@@ -60,8 +60,8 @@ async def play_agents(settings: Settings, health: Health) -> None:
                 await _populate(api)
                 populated = True
             except UnavailableError as error:  # The API server is still starting.
-                await pulse.back_off(error)
-        pulse.ok()
+                await task_health.back_off(error)
+        task_health.ok()
         await NodeAgents(api).run()
 
 

@@ -18,13 +18,13 @@ from schedbus.bus.duties import to_hold
 from schedbus.bus.rollcall import ROLL_CALL, call_roll
 from schedbus.model.errors import UNREADABLE, UnavailableError
 from schedbus.model.status import Replica
-from schedbus.runtime.health import Health, Pulse
+from schedbus.runtime.health import Health, TaskHealth
 from schedbus.runtime.tasks import run_all, stop, wait
 from schedbus.runtime.version import VERSION
 
 log = structlog.get_logger()
 
-Duty = Callable[[Pulse], Awaitable[object]]
+Duty = Callable[[TaskHealth], Awaitable[object]]
 
 BEAT_SECONDS = 1.0
 LEASE_SECONDS = 6.0
@@ -60,7 +60,9 @@ class Roster:
             try:
                 await run_all(
                     self._health.keep_running(
-                        self._bus.cluster, "roster", lambda pulse: self._take_part(offers, pulse)
+                        self._bus.cluster,
+                        "roster",
+                        lambda task_health: self._take_part(offers, task_health),
                     ),
                     self._drop_lapsed(),
                 )
@@ -71,7 +73,9 @@ class Roster:
                     if self._bus.connected:
                         await self._announce()
 
-    async def _take_part(self, offers: Callable[[], Mapping[str, Duty]], pulse: Pulse) -> None:
+    async def _take_part(
+        self, offers: Callable[[], Mapping[str, Duty]], task_health: TaskHealth
+    ) -> None:
         while True:
             if self._lapsed():
                 await self._join()
@@ -81,7 +85,7 @@ class Roster:
             await self._hold(to_hold(self._me, self.replicas), duties)
             if self._me.holds != before or time.monotonic() >= self._announced_at + BEAT_SECONDS:
                 await self._announce()
-            pulse.ok()
+            task_health.ok()
             await wait(self._news, self._announced_at + BEAT_SECONDS - time.monotonic())
 
     def _lapsed(self) -> bool:

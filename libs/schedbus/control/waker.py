@@ -17,7 +17,7 @@ from schedbus.kinds import Kind
 from schedbus.model.errors import UNREADABLE, NotReadyError, UnavailableError
 from schedbus.model.events import Event, Marker
 from schedbus.runtime import metrics
-from schedbus.runtime.health import Pulse
+from schedbus.runtime.health import TaskHealth
 from schedbus.store.layout import new_token
 from schedbus.store.queue import Position, Queue
 from schedbus.store.reader import Cache
@@ -49,8 +49,8 @@ class Waker:
     remembered_keys: Callable[[], Awaitable[Iterable[str]]]
     resync_seconds: float
 
-    async def run(self, pulse: Pulse) -> NoReturn:
-        self._pulse = pulse
+    async def run(self, task_health: TaskHealth) -> NoReturn:
+        self._task_health = task_health
         self._memos = [(trigger, Memo(trigger)) for trigger in self.triggers]
         await self._begin()
         await self._wake((), await self._patiently(self.remembered_keys))
@@ -59,7 +59,7 @@ class Waker:
             while True:
                 batch = await anext(reader)
                 await self._take_in(batch)
-                pulse.ok()
+                task_health.ok()
                 asked = self._has_marker(batch) and await self._resync_was_asked()
                 if asked or time.monotonic() > resync_at:
                     await self._resync()
@@ -72,7 +72,7 @@ class Waker:
             info, checkpoint = await self.stream.info(), await self.cache.checkpoint(self.kind)
             if info and checkpoint and checkpoint.incarnation == info.identity.incarnation:
                 break
-            self._pulse.ok()
+            self._task_health.ok()
             await asyncio.sleep(0.2)
         await self.queue.register()
         self._epoch, self._cached, self._read = checkpoint.epoch, checkpoint.sequence, 0
@@ -174,7 +174,7 @@ class Waker:
             try:
                 return await read_cache()
             except NotReadyError:
-                self._pulse.beat()
+                self._task_health.beat()
                 await asyncio.sleep(0.2)
 
     async def _await_cache(self, sequence: int) -> None:
@@ -186,7 +186,7 @@ class Waker:
                 raise UnavailableError(f"the cache is rebuilding {self.kind.name}")
             self._cached = checkpoint.sequence
             if self._cached < sequence:
-                self._pulse.beat()
+                self._task_health.beat()
                 await asyncio.sleep(pause)
                 pause = min(pause * 2, 0.1)
 

@@ -16,9 +16,9 @@ from schedbus.control.controller import Controller, TerminalError
 from schedbus.model.errors import NotReadyError, SchedbusError, UnavailableError, describe
 from schedbus.model.events import Outcome, Result
 from schedbus.runtime import metrics
-from schedbus.runtime.health import Pulse
+from schedbus.runtime.health import TaskHealth
 from schedbus.runtime.tasks import run_all, stop, wait
-from schedbus.store.queue import Claim, Queue
+from schedbus.store.queue import Lease, Queue
 
 log = structlog.get_logger()
 
@@ -37,39 +37,39 @@ class Workers:
     new_context: Callable[[], Context]
     check_ready: Callable[[], Awaitable[None]]
     """Raises NotReadyError while the controller has to wait."""
-    _running: dict[Claim, tuple[asyncio.Task[None], float]] = field(default_factory=dict)
-    _settling: set[Claim] = field(default_factory=set)
+    _running: dict[Lease, tuple[asyncio.Task[None], float]] = field(default_factory=dict)
+    _settling: set[Lease] = field(default_factory=set)
     """Their reconcile is over: the lease may have ended while the outcome is still to go out."""
     _news: asyncio.Event = field(default_factory=asyncio.Event)
     _ready_until: float = 0.0
 
-    async def run(self, pulse: Pulse) -> None:
+    async def run(self, task_health: TaskHealth) -> None:
         metrics.start_at_zero(self.controller.name)
         try:
-            await run_all(self._dispatch(pulse), self._listen(), self._keep_leases())
+            await run_all(self._dispatch(task_health), self._listen(), self._keep_leases())
         finally:
             unfinished = dict(self._running)
             await stop(*(task for task, _ in unfinished.values()))
             with suppress(UnavailableError):  # Their leases will run out instead.
-                for claim in unfinished:
-                    await self.queue.put_back(claim)
+                for lease in unfinished:
+                    await self.queue.put_back(lease)
 
-    async def _dispatch(self, pulse: Pulse) -> NoReturn:
+    async def _dispatch(self, task_health: TaskHealth) -> NoReturn:
         while True:
             try:
                 await self._gate()
             except NotReadyError as error:
-                pulse.report(NotReadyError(f"waiting, because {error}"))
+                task_health.report(NotReadyError(f"waiting, because {error}"))
                 await asyncio.sleep(_GATE_SECONDS)
                 continue
             pause = 1.0
             if (room := self.count - len(self._running)) > 0:
-                claims, next_timer = await self.queue.take(room)
-                for claim in claims:
-                    self._running[claim] = asyncio.create_task(self._work(claim)), time.monotonic()
+                leases, next_timer = await self.queue.take(room)
+                for lease in leases:
+                    self._running[lease] = asyncio.create_task(self._work(lease)), time.monotonic()
                 if next_timer is not None:
                     pause = min(pause, next_timer)
-            pulse.ok()
+            task_health.ok()
             await wait(self._news, pause)
 
     async def _gate(self) -> None:
@@ -86,31 +86,31 @@ class Workers:
     async def _keep_leases(self) -> NoReturn:
         while True:
             await asyncio.sleep(min(self.queue.lease / 4, 1))
-            for claim in await self.queue.renew(list(self._running)) if self._running else ():
-                if claim in self._running and claim not in self._settling:
+            for lease in await self.queue.renew(list(self._running)) if self._running else ():
+                if lease in self._running and lease not in self._settling:
                     # Another worker may have the key by now, so write no more.
-                    await stop(self._running[claim][0])
-                    await self.queue.put_back(claim)
+                    await stop(self._running[lease][0])
+                    await self.queue.put_back(lease)
             await self._measure()
 
-    async def _work(self, claim: Claim) -> None:
+    async def _work(self, lease: Lease) -> None:
         names = (self.controller.name,) * 2
-        metrics.queue_seconds.labels(*names).observe(claim.waited)
+        metrics.queue_seconds.labels(*names).observe(lease.waited)
         try:
             with metrics.work_seconds.labels(*names).time():
                 ctx = self.new_context()
-                ending = await self._reconcile(claim.key, ctx)
-                self._settling.add(claim)
+                ending = await self._reconcile(lease.key, ctx)
+                self._settling.add(lease)
                 if isinstance(ending, NotReadyError):
                     self._ready_until = 0
-                    await self.queue.put_back(claim, _GATE_SECONDS)
+                    await self.queue.put_back(lease, _GATE_SECONDS)
                 else:
-                    await self._settle(claim, ctx, ending)
+                    await self._settle(lease, ctx, ending)
         except UnavailableError as error:
-            log.warning("could not record an outcome", key=claim.key, error=str(error))
+            log.warning("could not record an outcome", key=lease.key, error=str(error))
         finally:
-            del self._running[claim]
-            self._settling.discard(claim)
+            del self._running[lease]
+            self._settling.discard(lease)
             self._news.set()
 
     async def _reconcile(self, key: str, ctx: Context) -> timedelta | Exception | None:
@@ -127,7 +127,7 @@ class Workers:
         return again
 
     async def _settle(
-        self, claim: Claim, ctx: Context, ending: timedelta | Exception | None
+        self, lease: Lease, ctx: Context, ending: timedelta | Exception | None
     ) -> None:
         wishes = [*ctx.deadlines, *([ending] if isinstance(ending, timedelta) else [])]
         again = min(wishes).total_seconds() if wishes else None
@@ -135,21 +135,21 @@ class Workers:
         error = describe(ending)[:1000] if isinstance(ending, Exception) else None
         if error is None:
             result = "success" if again is None else "requeue_after"
-            delay = await self.queue.succeed(claim, again)
+            delay = await self.queue.succeed(lease, again)
         elif isinstance(ending, TerminalError):
-            result, delay = "terminal", await self.queue.give_up(claim, error)
+            result, delay = "terminal", await self.queue.give_up(lease, error)
         else:
             asked = getattr(ending, "retry_after", 0)
             result = "error"
-            delay = await self.queue.fail(claim, error, at_least=asked, at_most=again)
+            delay = await self.queue.fail(lease, error, at_least=asked, at_most=again)
         outcome = Outcome(
             v=1,
             cluster=self.bus.cluster,
             controller=self.controller.name,
-            key=claim.key,
+            key=lease.key,
             result=result,
             actions=ctx.api.actions[:_MOST_ACTIONS],
-            attempt=claim.attempt,
+            attempt=lease.attempt,
             error=error,
             delay=delay,
             dry_run=self.queue.dry_run,

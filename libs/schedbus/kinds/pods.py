@@ -4,9 +4,9 @@ from schedbus.kinds.kind import Filters
 from schedbus.model.kruise import controlling_job
 from schedbus.model.pod import Container, ContainerStatus, Pod, Resources
 from schedbus.model.quantity import format_amount
+from schedbus.model.relevance import is_relevant
+from schedbus.model.requests import effective_request
 from schedbus.model.volcano import GENERATED_PREFIX, GROUP_ANNOTATION
-from schedbus.scheduling.relevance import is_relevant
-from schedbus.scheduling.requests import effective_request
 
 VIEWS = ("assigned", "relevant", "podgroup", "broadcastjob", "unschedulable")
 
@@ -42,9 +42,11 @@ def trim(pod: Pod) -> None:
         if each.type == "PodResizePending" or (each.type, each.status) == ("PodScheduled", "False")
     )
     if status.container_statuses:
-        status.container_statuses = _telling(pod, status.container_statuses, spec.containers)
+        status.container_statuses = _relevant_statuses(
+            pod, status.container_statuses, spec.containers
+        )
     if status.init_container_statuses:
-        status.init_container_statuses = _telling(
+        status.init_container_statuses = _relevant_statuses(
             pod, status.init_container_statuses, spec.init_containers
         )
 
@@ -63,7 +65,7 @@ def essentials(pod: Pod, stub: Pod) -> None:
     stub.status.phase, stub.status.qos_class = pod.status.phase, pod.status.qos_class
 
 
-def _telling(
+def _relevant_statuses(
     pod: Pod, statuses: tuple[ContainerStatus, ...], containers: tuple[Container, ...]
 ) -> tuple[ContainerStatus, ...]:
     """The statuses that show a resize in progress, or a restart that a job may count."""

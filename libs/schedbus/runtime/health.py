@@ -24,7 +24,7 @@ _REPEAT_SECONDS = 30.0
 
 
 @dataclass
-class Pulse:
+class TaskHealth:
     """One task's vital signs."""
 
     name: str
@@ -76,35 +76,35 @@ class Health:
         self.replica = f"{socket.gethostname()}-{os.getpid()}-{secrets.token_hex(2)}"
         self.ready: dict[str, Callable[[], bool]] = {}
         """By name, what must hold for this process to be of use."""
-        self._pulses: dict[tuple[str, str], Pulse] = {}
+        self._tasks: dict[tuple[str, str], TaskHealth] = {}
 
     async def keep_running(
-        self, cluster: str, name: str, task: Callable[[Pulse], Awaitable[object]]
+        self, cluster: str, name: str, task: Callable[[TaskHealth], Awaitable[object]]
     ) -> NoReturn:
         """Run a task again whenever it ends. Only a wrong setting ends the process."""
-        pulse = self._pulses[cluster, name] = Pulse(name)
+        task_health = self._tasks[cluster, name] = TaskHealth(name)
         try:
             with structlog.contextvars.bound_contextvars(cluster=cluster):
                 while True:
                     try:
-                        await task(pulse)
+                        await task(task_health)
                     except InputError:
                         raise
                     except Exception as error:
-                        await pulse.back_off(error)
+                        await task_health.back_off(error)
         finally:
-            del self._pulses[cluster, name]
+            del self._tasks[cluster, name]
 
     def problems(self, cluster: str | None = None) -> dict[str, str]:
         """Why each failing task fails: those of one cluster, or all under their full names."""
         return {
-            name if cluster else f"{owner}: {name}": pulse.problem
-            for (owner, name), pulse in self._pulses.items()
-            if pulse.problem and cluster in (None, owner)
+            name if cluster else f"{owner}: {name}": task_health.problem
+            for (owner, name), task_health in self._tasks.items()
+            if task_health.problem and cluster in (None, owner)
         }
 
     def failing(self) -> dict[tuple[str, ...], bool]:
-        return {key: bool(pulse.problem) for key, pulse in self._pulses.items()}
+        return {key: bool(task_health.problem) for key, task_health in self._tasks.items()}
 
     def awaited(self) -> list[str]:
         """What keeps this process from being ready. Holding no duty never does."""
@@ -114,4 +114,8 @@ class Health:
 
     def stuck(self) -> list[str]:
         limit = time.monotonic() - self._stuck_after
-        return [": ".join(key) for key, pulse in self._pulses.items() if pulse.beat_at < limit]
+        return [
+            ": ".join(key)
+            for key, task_health in self._tasks.items()
+            if task_health.beat_at < limit
+        ]

@@ -9,8 +9,8 @@ from typing import Any, Self, TypeVar
 
 from schedbus.kinds import BUILTIN, Filters, Kind, check_name
 from schedbus.model.errors import InputError, describe
+from schedbus.model.relevance import INFORMER_MODES
 from schedbus.runtime import local, values
-from schedbus.scheduling.relevance import INFORMER_MODES
 
 T = TypeVar("T")
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from msgspec.structs import replace
 
+from schedbus.model.labels import satisfies, selects
 from schedbus.model.pod import PodAffinityTerm
 from schedbus.scheduling.budget import weight
-from schedbus.scheduling.labels import satisfies, selects
 from schedbus.scheduling.layout import NOWHERE, Groups, Mask
 from schedbus.scheduling.rooms import Reason
 from schedbus.scheduling.scene import Rule, Scene

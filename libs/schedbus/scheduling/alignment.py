@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from schedbus.scheduling.numa import Claim, Zones
 from schedbus.scheduling.rooms import Reason, Rooms
+from schedbus.scheduling.rules.numa.zones import ZoneRequest, Zones
 from schedbus.scheduling.scene import Scene
 from schedbus.scheduling.shape import Shape
 
@@ -65,5 +65,5 @@ class Alignment:
         return zones.admit(claims, wanted)
 
 
-def _size(claims: Sequence[Claim]) -> int:
+def _size(claims: Sequence[ZoneRequest]) -> int:
     return sum(1 + len(claim.amounts) for claim in claims)

@@ -11,10 +11,10 @@ import numpy as np
 
 from schedbus.model.errors import InputError
 from schedbus.model.estimates import MAX_PAGE, MAX_REPLICAS, Component, Estimate, EstimateQuery
+from schedbus.model.labels import parse_selector
 from schedbus.model.pod import Pod
 from schedbus.model.quota import ResourceQuota
 from schedbus.scheduling.budget import Budget
-from schedbus.scheduling.labels import parse_selector
 from schedbus.scheduling.placement import Placement
 from schedbus.scheduling.quota import tightest_quota
 from schedbus.scheduling.replicas import count_replicas

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterable
 
+from schedbus.model.labels import satisfies
 from schedbus.model.meta import Requirement
 from schedbus.model.node import Node, Taint
 from schedbus.model.pod import NodeSelectorTerm, PodSpec, Toleration
-from schedbus.scheduling.labels import satisfies
 
 OTHER_NODE = "nodeName names another node"
 CORDONED = "cordoned"

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from schedbus.model.labels import selects
 from schedbus.model.node import Node
 from schedbus.scheduling.affinity import affinity_rules
 from schedbus.scheduling.alignment import Alignment
 from schedbus.scheduling.fit import misfit
-from schedbus.scheduling.labels import selects
 from schedbus.scheduling.layout import INT64_MAX, Ints
 from schedbus.scheduling.ports import HostPort, clash, host_ports
 from schedbus.scheduling.rooms import Reason, Rooms, shortage

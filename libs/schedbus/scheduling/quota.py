@@ -4,13 +4,13 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from schedbus.model.estimates import MAX_REPLICAS, QuotaLimit
+from schedbus.model.labels import satisfies
 from schedbus.model.meta import Requirement
 from schedbus.model.pod import PodSpec
+from schedbus.model.qos import is_native, qos_class
 from schedbus.model.quantity import NANO, format_nanos, is_bytes, nanos
 from schedbus.model.quota import ResourceQuota, ScopeRequirement
-from schedbus.scheduling.labels import satisfies
-from schedbus.scheduling.qos import is_native, qos_class
-from schedbus.scheduling.requests import Nanos, exact_limits, exact_requests
+from schedbus.model.requests import Nanos, exact_limits, exact_requests
 from schedbus.scheduling.shape import Shape
 
 LIMIT_RANGE = "a quota refuses the pod as written, but a LimitRange may fill in what it lacks"

@@ -7,11 +7,11 @@ from functools import cached_property
 from schedbus.model.errors import InputError
 from schedbus.model.estimates import MAX_REPLICAS, Component
 from schedbus.model.pod import PodSpec, SpreadConstraint
+from schedbus.model.qos import is_native, is_scheduled
 from schedbus.model.quantity import Amounts, QuantityError, ResourceList, nanos
-from schedbus.scheduling.numa import Claim, claims_by_scope
+from schedbus.model.requests import spec_request, with_default_requests
 from schedbus.scheduling.ports import HostPort, host_ports
-from schedbus.scheduling.qos import is_native, is_scheduled
-from schedbus.scheduling.requests import spec_request, with_default_requests
+from schedbus.scheduling.rules.numa.zones import ZoneRequest, claims_by_scope
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +55,7 @@ class Shape:
         return {name: self.request[name] for name in names} | {"pods": 1}
 
     @cached_property
-    def claims(self) -> dict[str, list[Claim]]:
+    def claims(self) -> dict[str, list[ZoneRequest]]:
         return {} if self.partial else claims_by_scope(self.spec)
 
     @property

@@ -5,11 +5,11 @@ from collections import Counter
 import numpy as np
 
 from schedbus.model.estimates import MAX_REPLICAS
+from schedbus.model.labels import selects
 from schedbus.model.node import Node
 from schedbus.model.pod import SpreadConstraint
 from schedbus.scheduling.budget import weight
 from schedbus.scheduling.fit import selection_misfit, taint_misfit
-from schedbus.scheduling.labels import selects
 from schedbus.scheduling.layout import NOWHERE, Groups, Ints, Mask
 from schedbus.scheduling.rooms import Reason
 from schedbus.scheduling.scene import Rule, Scene

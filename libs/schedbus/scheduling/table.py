@@ -11,9 +11,9 @@ from schedbus.model.node import Node, Totals
 from schedbus.model.pod import Pod, PodAffinityTerm
 from schedbus.model.quantity import readable_amounts
 from schedbus.model.topology import NodeResourceTopology
-from schedbus.scheduling.freshness import usable_zones
 from schedbus.scheduling.layout import INT64_MAX, NOWHERE, Ints, Layout, rearranged
-from schedbus.scheduling.numa import must_align
+from schedbus.scheduling.rules.numa.freshness import usable_zones
+from schedbus.scheduling.rules.numa.zones import must_align
 from schedbus.scheduling.zone_table import ZoneTable
 
 

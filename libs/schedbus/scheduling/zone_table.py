@@ -7,7 +7,7 @@ import numpy as np
 
 from schedbus.model.estimates import MAX_REPLICAS
 from schedbus.scheduling.layout import INT64_MAX, Ints, Mask, rearranged
-from schedbus.scheduling.numa import SCOPES, Claim, Zones, may_be_node_wide
+from schedbus.scheduling.rules.numa.zones import SCOPES, ZoneRequest, Zones, may_be_node_wide
 
 _UNLISTED = -1
 
@@ -56,7 +56,7 @@ class ZoneTable:
                     self._available[resource] = self._grid(_UNLISTED)
                 self._available[resource][index, row] = min(amount, INT64_MAX)
 
-    def rooms(self, claims: Sequence[Claim]) -> Ints | None:
+    def rooms(self, claims: Sequence[ZoneRequest]) -> Ints | None:
         """By row, what `Zones.admit` would take. None if the claims can crowd each other out."""
         taking = [claim for claim in claims if claim.takes_any]
         if len(taking) > 1 or not all(claim.kept for claim in taking):
@@ -66,7 +66,7 @@ class ZoneTable:
             np.minimum(rooms, self._rooms_by_zone(claim).sum(axis=0), out=rooms)
         return rooms
 
-    def _rooms_by_zone(self, claim: Claim) -> Ints:
+    def _rooms_by_zone(self, claim: ZoneRequest) -> Ints:
         rooms = self._grid(MAX_REPLICAS)
         for resource, amount in claim.amounts.items():
             grid = self._available.get(resource)

@@ -55,7 +55,7 @@ def _dial(text: str) -> tuple[Redis | RedisCluster, str]:
     if topology != "sentinel" or not name:
         raise ValueError
     own = {key: value for key, value in options.items() if key.startswith("ssl")}
-    own |= {"socket_timeout": 2, "socket_connect_timeout": 1, **login, **_manners()}
+    own |= {"socket_timeout": 2, "socket_connect_timeout": 1, **login, **_client_defaults()}
     addresses = [_address(host, 26379) for host in hosts.split(",")]
     options["db"] = int(database or options.get("db", 0))
     sentinels = Sentinels(addresses, sentinel_kwargs=own, **options)
@@ -74,10 +74,15 @@ def _checked_pool(options: dict[str, Any]) -> ConnectionPool:
 
 def _options(url: str) -> dict[str, Any]:
     # The store sets one deadline for a whole call, which costs less than one for each read.
-    return {"socket_timeout": None, "socket_connect_timeout": 3, **_manners(), **parse_url(url)}
+    return {
+        "socket_timeout": None,
+        "socket_connect_timeout": 3,
+        **_client_defaults(),
+        **parse_url(url),
+    }
 
 
-def _manners() -> dict[str, Any]:
+def _client_defaults() -> dict[str, Any]:
     """Callers retry with their own backoff, and say why they wait."""
     return {"protocol": 2, "retry": Retry(NoBackoff(), 0)}
 

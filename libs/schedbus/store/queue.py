@@ -30,7 +30,7 @@ _LONGEST_ERROR = 1000
 
 
 @dataclass(frozen=True)
-class Claim:
+class Lease:
     key: str
     holder: str
     attempt: int
@@ -39,7 +39,7 @@ class Claim:
 
 
 class Taken(NamedTuple):
-    claims: list[Claim]
+    leases: list[Lease]
     next_timer: float | None
     """Seconds until the earliest timer."""
 
@@ -135,8 +135,8 @@ class Queue:
             lease=_micros(self.lease),
             resync_share=_RESYNC_SHARE,
         )
-        claims = [Claim(key.decode(), holder, n, waited / _MICRO) for key, n, waited in taken]
-        return Taken(claims, None if due < 0 else due / _MICRO)
+        leases = [Lease(key.decode(), holder, n, waited / _MICRO) for key, n, waited in taken]
+        return Taken(leases, None if due < 0 else due / _MICRO)
 
     async def rung(self) -> bool:
         """Wait up to a second for news: a key in an empty queue, or an earlier timer."""
@@ -146,33 +146,33 @@ class Queue:
             self._last_ring = news[0][1][-1][0]
         return bool(news)
 
-    async def renew(self, claims: Sequence[Claim]) -> list[Claim]:
-        """Extend the leases, and return the claims that have been lost."""
+    async def renew(self, leases: Sequence[Lease]) -> list[Lease]:
+        """Extend the leases, and return those that have been lost."""
         lost = await self._run(
             scripts.RENEW,
-            keys=[claim.key for claim in claims],
-            holders=[claim.holder for claim in claims],
+            keys=[lease.key for lease in leases],
+            holders=[lease.holder for lease in leases],
             lease=_micros(self.lease),
         )
-        return [claims[at] for at in lost]
+        return [leases[at] for at in lost]
 
-    async def succeed(self, claim: Claim, again_after: float | None = None) -> float | None:
+    async def succeed(self, lease: Lease, again_after: float | None = None) -> float | None:
         """This and the next two return the seconds until the key's next run, if they set one."""
-        return await self._finish(claim, again_after, forget=True)
+        return await self._finish(lease, again_after, forget=True)
 
     async def fail(
-        self, claim: Claim, error: str, *, at_least: float = 0, at_most: float | None = None
+        self, lease: Lease, error: str, *, at_least: float = 0, at_most: float | None = None
     ) -> float | None:
         """Retry after the longer of 5 ms doubled for each failure, and a shared 10 a second."""
         limiter = _LIMITER | {"at_least": _micros(at_least)}
-        return await self._finish(claim, at_most, error=error[:_LONGEST_ERROR], limiter=limiter)
+        return await self._finish(lease, at_most, error=error[:_LONGEST_ERROR], limiter=limiter)
 
-    async def give_up(self, claim: Claim, error: str) -> float | None:
-        return await self._finish(claim, None, error=error[:_LONGEST_ERROR])
+    async def give_up(self, lease: Lease, error: str) -> float | None:
+        return await self._finish(lease, None, error=error[:_LONGEST_ERROR])
 
-    async def put_back(self, claim: Claim, after: float = 0) -> None:
+    async def put_back(self, lease: Lease, after: float = 0) -> None:
         """The work was not done, through no fault of the key."""
-        await self._finish(claim, after)
+        await self._finish(lease, after)
 
     async def failing_keys(self) -> list[str]:
         keys = await self._store.command("HKEYS", self._parts["failures"])
@@ -202,10 +202,10 @@ class Queue:
             failing_count=count,
         )
 
-    async def _finish(self, claim: Claim, delay: float | None, **args: object) -> float | None:
+    async def _finish(self, lease: Lease, delay: float | None, **args: object) -> float | None:
         if delay is not None:
             args["delay"] = _micros(delay)
-        chosen: int = await self._run(scripts.FINISH, key=claim.key, holder=claim.holder, **args)
+        chosen: int = await self._run(scripts.FINISH, key=lease.key, holder=lease.holder, **args)
         return None if chosen < 0 else chosen / _MICRO
 
     async def _run(self, script: Script, **args: object) -> Any:

@@ -16,7 +16,7 @@ from schedbus.model.errors import UNREADABLE, InputError, UnavailableError
 from schedbus.model.events import Marker
 from schedbus.model.tally import Tally
 from schedbus.runtime import metrics
-from schedbus.runtime.health import Pulse
+from schedbus.runtime.health import TaskHealth
 from schedbus.store.connection import Store
 from schedbus.store.layout import Checkpoint, new_token
 from schedbus.store.writer import KindWriter, RawRecord, Update
@@ -37,10 +37,10 @@ class Applier:
         self._writer = KindWriter(self.store, self.stream.kind)
         self._labels = (self.stream.bus.cluster, self.stream.kind)
 
-    async def run(self, pulse: Pulse) -> None:
+    async def run(self, task_health: TaskHealth) -> None:
         """Resume from the stored checkpoint. Returns when the kind has to be read afresh."""
         await self._check_eviction()
-        await self._begin(pulse)
+        await self._begin(task_health)
         self._audit = Audit(self._checkpoint.sequence, patience=self.stale_after / 2)
         async with read(self.stream, self._checkpoint.sequence) as reader:
             async for batch in reader:
@@ -50,17 +50,17 @@ class Applier:
                         return
                 if time.monotonic() > self._check_again_at:
                     await self._check_eviction()
-                pulse.ok()
+                task_health.ok()
 
     async def _check_eviction(self) -> None:
         """Again and again, since the policy can be changed on a running Redis."""
         await self.store.check_eviction()
         self._check_again_at = time.monotonic() + self.stale_after / 2
 
-    async def _begin(self, pulse: Pulse) -> None:
+    async def _begin(self, task_health: TaskHealth) -> None:
         pause = 0.02
         while await self.stream.info() is None:
-            pulse.ok()  # The watcher has not made it yet.
+            task_health.ok()  # The watcher has not made it yet.
             await asyncio.sleep(pause := min(pause * 1.2, 1))
         # In this order, or the last holder's final write could look like a stream that went back.
         stored, info = await self._writer.checkpoint(), await self.stream.info()

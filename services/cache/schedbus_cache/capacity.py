@@ -13,7 +13,7 @@ from schedbus.kinds import NODE, POD
 from schedbus.model.errors import NotReadyError
 from schedbus.model.events import Capacity
 from schedbus.model.quantity import Amounts, readable_amounts
-from schedbus.runtime.health import Pulse
+from schedbus.runtime.health import TaskHealth
 from schedbus_cache.nodes import requested_of
 from schedbus_cache.snapshot import Snapshot
 
@@ -23,7 +23,7 @@ _COALESCE_SECONDS = 0.25
 _NO_NODE: _Figures = ({}, requested_of(None))
 
 
-async def announce_capacity(snapshot: Snapshot, bus: Bus, pulse: Pulse) -> NoReturn:
+async def announce_capacity(snapshot: Snapshot, bus: Bus, task_health: TaskHealth) -> NoReturn:
     changed = set(snapshot.nodes)
     announced: dict[str, _Figures] = {}
     snapshot.listeners.append(changed.update)
@@ -35,7 +35,7 @@ async def announce_capacity(snapshot: Snapshot, bus: Bus, pulse: Pulse) -> NoRet
                         news = list(_differences(snapshot, sorted(changed), announced))
                         changed.clear()
                     await bus.publish_all(_message(bus, *each) for each in news)
-            pulse.ok()
+            task_health.ok()
             await asyncio.sleep(_COALESCE_SECONDS)
     finally:
         snapshot.listeners.remove(changed.update)

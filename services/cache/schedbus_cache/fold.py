@@ -8,8 +8,8 @@ from schedbus.kinds import BUILTIN, POD
 from schedbus.model.events import Event
 from schedbus.model.node import Totals
 from schedbus.model.pod import Pod
+from schedbus.model.requests import effective_request
 from schedbus.model.tally import Tally, digest
-from schedbus.scheduling.requests import effective_request
 from schedbus.store.layout import Record, index_entry, on_node, owned_by
 from schedbus.store.writer import RawRecord, Update
 

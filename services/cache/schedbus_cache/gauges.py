@@ -14,10 +14,10 @@ from schedbus.model.errors import NotReadyError, UnavailableError
 from schedbus.model.status import KindState
 from schedbus.model.zones import FingerprintState
 from schedbus.runtime import metrics
-from schedbus.runtime.health import Pulse
+from schedbus.runtime.health import TaskHealth
 from schedbus.runtime.metrics import Readings
 from schedbus.runtime.settings import Settings
-from schedbus.scheduling import freshness
+from schedbus.scheduling.rules.numa import freshness
 from schedbus.store.connection import Store
 from schedbus.store.layout import Checkpoint, state_of
 from schedbus.store.reader import Cache, checkpoints
@@ -39,7 +39,7 @@ class KindGauges:
         self._stored: dict[str, Checkpoint] = {}
         self._lags: dict[str, int] = {}
 
-    async def run(self, pulse: Pulse) -> NoReturn:
+    async def run(self, task_health: TaskHealth) -> NoReturn:
         with (
             metrics.kind_state.read_from(self._states),
             metrics.kind_objects.read_from(lambda: self._each(lambda each: each.count)),
@@ -48,7 +48,7 @@ class KindGauges:
         ):
             while True:
                 self._lags = await self._read()
-                pulse.ok()
+                task_health.ok()
                 await asyncio.sleep(self._settings.marker_interval)
 
     async def _read(self) -> dict[str, int]:
@@ -101,7 +101,7 @@ class FingerprintGauge:
         self._states: dict[str, FingerprintState] = {}
         self._known = False
 
-    async def run(self, pulse: Pulse) -> NoReturn:
+    async def run(self, task_health: TaskHealth) -> NoReturn:
         self._states, self._known = {}, False
         changed = set(self._snapshot.nrts)
         self._snapshot.listeners.append(changed.update)
@@ -109,16 +109,16 @@ class FingerprintGauge:
             with metrics.fingerprints.read_from(self._counts):
                 while True:
                     try:
-                        await self._update(changed, pulse)
+                        await self._update(changed, task_health)
                         self._known = True
                     except NotReadyError:
                         self._known = False
-                    pulse.ok()
+                    task_health.ok()
                     await asyncio.sleep(self._settings.marker_interval * 5)
         finally:
             self._snapshot.listeners.remove(changed.update)
 
-    async def _update(self, changed: set[str], pulse: Pulse) -> None:
+    async def _update(self, changed: set[str], task_health: TaskHealth) -> None:
         snapshot = self._snapshot
         async with snapshot.current((POD, NRT), allow_stale=False):
             names = sorted(changed)
@@ -136,7 +136,7 @@ class FingerprintGauge:
             for name, nrt in nrts.items():
                 described = freshness.describe(nrt, pods[name], snapshot.informer_mode)
                 self._states[name] = described.fingerprint.state
-            pulse.beat()
+            task_health.beat()
 
     def _counts(self) -> Readings:
         counts, cluster = Counter(self._states.values()), self._settings.cluster_name

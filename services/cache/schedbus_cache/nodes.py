@@ -9,7 +9,7 @@ from schedbus.model.answers import Listing, ListQuery, NodeSummary, PodSummary
 from schedbus.model.node import Node, Totals
 from schedbus.model.pod import Pod
 from schedbus.model.quantity import Amounts, readable_amounts
-from schedbus.scheduling.requests import effective_request
+from schedbus.model.requests import effective_request
 from schedbus_cache.paging import choose, listing, page
 from schedbus_cache.snapshot import Snapshot
 

@@ -6,8 +6,8 @@ import msgspec
 
 from schedbus.model.answers import Listing, ListQuery
 from schedbus.model.errors import InputError, SchedbusError
+from schedbus.model.labels import parse_selector, selects
 from schedbus.model.node import Node
-from schedbus.scheduling.labels import parse_selector, selects
 from schedbus_cache.snapshot import Freshness
 
 MAX_LIMIT = 5000

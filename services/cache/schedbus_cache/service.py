@@ -14,7 +14,7 @@ from schedbus.model.answers import ListQuery
 from schedbus.model.errors import InputError
 from schedbus.model.estimates import EstimateQuery
 from schedbus.model.koordinator import BATCH_CONTROLLER
-from schedbus.runtime.health import Health, Pulse
+from schedbus.runtime.health import Health, TaskHealth
 from schedbus.runtime.settings import Settings
 from schedbus.runtime.tasks import run_all
 from schedbus.status import gather_status
@@ -80,8 +80,10 @@ class ClusterCache:
             duties["fingerprints"] = FingerprintGauge(self.snapshot, self.store, self.settings).run
         return duties | {"capacity": partial(announce_capacity, self.snapshot, self._bus)}
 
-    async def _apply(self, kind: str, pulse: Pulse) -> None:
-        await Applier(Stream(self._bus, kind), self.store, self.settings.stale_after).run(pulse)
+    async def _apply(self, kind: str, task_health: TaskHealth) -> None:
+        await Applier(Stream(self._bus, kind), self.store, self.settings.stale_after).run(
+            task_health
+        )
 
     def _cached(self) -> list[str]:
         return watched_kinds(self._roster.replicas) or self._kinds

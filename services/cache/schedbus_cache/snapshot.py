@@ -16,7 +16,7 @@ from schedbus.model.node import Node, Totals
 from schedbus.model.pod import Pod
 from schedbus.model.quota import ResourceQuota
 from schedbus.model.topology import NodeResourceTopology
-from schedbus.runtime.health import Pulse
+from schedbus.runtime.health import TaskHealth
 from schedbus.store.connection import Store
 from schedbus.store.feed import Changes, Feed
 from schedbus.store.layout import Checkpoint, state_of
@@ -97,7 +97,7 @@ class Snapshot:
             async with self._lock:
                 await self.pods_on(missing[first : first + _NODES_AT_ONCE])
 
-    async def keep_current(self, pulse: Pulse) -> NoReturn:
+    async def keep_current(self, task_health: TaskHealth) -> NoReturn:
         """Keeps each query's own refresh small. While pods sync, that would be wasted work."""
         while True:
             stored = await checkpoints(self._store)
@@ -107,7 +107,7 @@ class Snapshot:
                         await follow()
                     if time.monotonic() > self._keep_pods_until:
                         self._pods.clear()  # They are the bulk of a replica's memory.
-            pulse.ok()
+            task_health.ok()
             await asyncio.sleep(_REFRESH_SECONDS)
 
     def _freshness(

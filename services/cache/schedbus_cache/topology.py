@@ -8,7 +8,7 @@ from schedbus.kinds import NODE, NRT, POD
 from schedbus.model.answers import Listing, ListQuery
 from schedbus.model.koordinator import SyncContext, nrt_context_field
 from schedbus.model.zones import NodeTopology
-from schedbus.scheduling import freshness
+from schedbus.scheduling.rules.numa import freshness
 from schedbus.store.memory import Memory
 from schedbus_cache.paging import choose, listing, page
 from schedbus_cache.snapshot import Snapshot

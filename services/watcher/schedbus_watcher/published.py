@@ -34,7 +34,7 @@ class Sighting(NamedTuple, Generic[T]):
     stub: str = ""
 
 
-class Published(Generic[T]):
+class PublishedIndex(Generic[T]):
     """It moves ahead as it makes events, so drop it if one of them fails to land."""
 
     def __init__(self, cluster: str, kind: Kind[T], filters: Filters) -> None:

@@ -22,11 +22,11 @@ from schedbus.model.errors import UnavailableError
 from schedbus.model.events import Event
 from schedbus.model.meta import Object
 from schedbus.runtime import metrics
-from schedbus.runtime.health import Pulse
+from schedbus.runtime.health import TaskHealth
 from schedbus.runtime.settings import Settings
 from schedbus.runtime.tasks import run_all
-from schedbus_watcher.outlet import Outlet, open_outlet
 from schedbus_watcher.progress import Progress, Silences, is_before
+from schedbus_watcher.publisher import StreamPublisher, open_outlet
 
 log = structlog.get_logger()
 
@@ -43,13 +43,13 @@ class Reflector(Generic[T]):
     stream: Stream
     settings: Settings
 
-    async def run(self, pulse: Pulse) -> None:
+    async def run(self, task_health: TaskHealth) -> None:
         """Ends with an error whenever it has to start over."""
         bus, asked = self.stream.bus, asyncio.Event()
         cluster_uid = await self.api.cluster_uid()
-        async with open_outlet(self.stream, self.kind, self.settings, cluster_uid) as outlet:
+        async with open_outlet(self.stream, self.kind, self.settings, cluster_uid) as publisher:
             source = Collection(self.api, self.kind.path, self.kind.field_selector)
-            turn = _Turn(self.kind, source, outlet, self.settings, pulse)
+            turn = _Turn(self.kind, source, publisher, self.settings, task_health)
             await turn.sync()
             relist = bus.subjects.control(f"relist.{self.kind.name}")
             async with bus.subscription(relist, lambda _subject, _data: asked.set()):
@@ -71,13 +71,18 @@ class _Turn(Generic[T]):
     """From one list until the next."""
 
     def __init__(
-        self, kind: Kind[T], source: Collection, outlet: Outlet[T], settings: Settings, pulse: Pulse
+        self,
+        kind: Kind[T],
+        source: Collection,
+        publisher: StreamPublisher[T],
+        settings: Settings,
+        task_health: TaskHealth,
     ) -> None:
         self._source = source
-        self._outlet = outlet
-        self._published = outlet.published
+        self._publisher = publisher
+        self._published = publisher.published
         self._settings = settings
-        self._pulse = pulse
+        self._task_health = task_health
         self._labels = (settings.cluster_name, kind.name)
         self._grace = max(settings.stale_after / 6, 2)
         self._version = ""
@@ -94,15 +99,15 @@ class _Turn(Generic[T]):
                 if (state := _UNSERVED.get(error.status)) is None:
                     raise
                 if state == "absent":
-                    await self._outlet.send_missed(self._published.keys())
-                    self._pulse.ok()
+                    await self._publisher.send_missed(self._published.keys())
+                    self._task_health.ok()
                 else:
-                    self._pulse.report(error)
-                await self._outlet.mark(state, self._progress.confirmed_at)
+                    self._task_health.report(error)
+                await self._publisher.mark(state, self._progress.confirmed_at)
                 await asyncio.sleep(pause)
                 pause = min(pause * 2, self._settings.stale_after / 6)
             else:
-                await self._outlet.mark("synced", self._progress.confirmed_at)
+                await self._publisher.mark("synced", self._progress.confirmed_at)
                 log.info("synced", kind=self._labels[1], objects=self._published.tally.count)
                 return
 
@@ -114,20 +119,20 @@ class _Turn(Generic[T]):
                 objects = [sighting.object for sighting in sightings]
                 if unseen:
                     unseen.difference_update(obj.key for obj in objects)
-                    await self._outlet.send_missed(
+                    await self._publisher.send_missed(
                         [obj.key for obj in objects if self._published.replaced(obj)]
                     )
                 now = datetime.now(UTC)
                 await self._send([self._published.saw(each, now) for each in sightings])
                 self._version = page.metadata.resource_version
-                self._pulse.beat()
-        await self._outlet.send_missed(unseen)
+                self._task_health.beat()
+        await self._publisher.send_missed(unseen)
         metrics.relists.labels(*self._labels).inc()
 
     async def watch(self) -> NoReturn:
         # After a failure the watch is short, so that it is confirmed again soon.
         full = max(int(self._settings.stale_after / 3), 1)
-        seconds = 1 if self._pulse.problem else full
+        seconds = 1 if self._task_health.problem else full
         while True:
             try:
                 await self._watch_for(seconds)
@@ -138,10 +143,10 @@ class _Turn(Generic[T]):
                     # A load balancer accepts connections for a server that is away. If this
                     # fails too, that is the case, and we start over.
                     await self._check_server()
-                await self._pulse.back_off(error)
+                await self._task_health.back_off(error)
                 seconds = 1
             else:
-                self._pulse.ok()
+                self._task_health.ok()
                 seconds = full
 
     async def _watch_for(self, seconds: int) -> None:
@@ -159,7 +164,7 @@ class _Turn(Generic[T]):
         if lasted >= seconds * 0.9:
             if silences.caught_up_at:
                 self._progress.confirm(silences.caught_up_at)
-            await self._outlet.mark("synced", self._progress.confirmed_at)
+            await self._publisher.mark("synced", self._progress.confirmed_at)
         elif quiet:
             # A server that hangs up on a slow reader has sent something. This is a proxy's doing.
             self._progress.confirm(started_at)
@@ -176,7 +181,7 @@ class _Turn(Generic[T]):
             self._progress.reach(current)
 
     async def _relay(self, batch: Sequence[WatchEvent]) -> None:
-        async with self._outlet.lock:
+        async with self._publisher.lock:
             now, events = datetime.now(UTC), []
             for change in batch:
                 if change.type == "BOOKMARK":
@@ -191,21 +196,21 @@ class _Turn(Generic[T]):
             await self._send(events)
         self._version = _decode_any(batch[-1].object).metadata.resource_version
         self._progress.reach(self._version)
-        self._pulse.beat()
+        self._task_health.beat()
 
     async def _send(self, events: Sequence[Event[T] | None]) -> None:
         news = [event for event in events if event]
         if news:
-            await self._outlet.send(news)
+            await self._publisher.send(news)
         metrics.events_seen.labels(*self._labels).inc(len(events))
         metrics.events_dropped.labels(*self._labels).inc(len(events) - len(news))
 
     async def keep_marking(self) -> NoReturn:
         while True:
             await asyncio.sleep(self._settings.marker_interval)
-            await self._outlet.mark("synced", self._progress.confirmed_at)
+            await self._publisher.mark("synced", self._progress.confirmed_at)
 
     async def keep_tidy(self) -> NoReturn:
         while True:
-            await self._outlet.tidy()
+            await self._publisher.tidy()
             await asyncio.sleep(self._settings.marker_interval)

@@ -11,9 +11,9 @@ from schedbus.bus.clusters import find_clusters
 from schedbus.client import Client
 from schedbus.model.errors import InputError, SchedbusError, UnavailableError, describe
 from schedbus.model.estimates import MAX_PAGE, Estimate, EstimateQuery
+from schedbus.model.labels import parse_selector
 from schedbus.model.meta import is_object_name
 from schedbus.runtime.settings import Settings
-from schedbus.scheduling.labels import parse_selector
 from schedbus_cli.explain import explain, explain_fleet
 from schedbus_cli.manifests import Subject, read_manifests, read_requests, tolerating
 from schedbus_cli.options import AllowStale, Output, Selector, new_app, with_settings

@@ -8,9 +8,9 @@ from typing import Annotated
 import typer
 
 from schedbus.bus.connection import Bus
+from schedbus.model.labels import parse_selector
 from schedbus.runtime.settings import Settings
 from schedbus.runtime.tasks import run_all
-from schedbus.scheduling.labels import parse_selector
 from schedbus_cli.live import Sieve, decode, known_kind, line
 from schedbus_cli.options import Output, Selector, new_app, with_settings
 from schedbus_cli.output import plain

@@ -9,8 +9,8 @@ import typer
 
 from schedbus.client import Client
 from schedbus.model.errors import InputError
+from schedbus.model.labels import parse_selector
 from schedbus.runtime.settings import Settings
-from schedbus.scheduling.labels import parse_selector
 from schedbus_cli.options import Selector, new_app, with_settings
 
 app = new_app()

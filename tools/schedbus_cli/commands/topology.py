@@ -6,9 +6,9 @@ from typing import Annotated
 import typer
 
 from schedbus.client import Client
+from schedbus.model.relevance import other_mode
 from schedbus.model.zones import Fingerprint, NodeTopology, ZoneAmounts
 from schedbus.runtime.settings import Settings
-from schedbus.scheduling.relevance import other_mode
 from schedbus_cli.options import AllowStale, Output, Selector, new_app, with_settings
 from schedbus_cli.output import ago, amount, plain, print_json, table, warn_if_stale
 

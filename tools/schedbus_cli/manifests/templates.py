@@ -14,8 +14,8 @@ from msgspec import inspect
 from schedbus.model import pod
 from schedbus.model.meta import ObjectMeta, Requirement
 from schedbus.model.pod import PodSpec, PodTemplate
+from schedbus.model.qos import is_native, is_scheduled
 from schedbus.model.quantity import NANO, QuantityError, nanos
-from schedbus.scheduling.qos import is_native, is_scheduled
 from schedbus_cli.manifests.fields import Field
 
 VOLUMES = "volumes"

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import TypeVar
 
 from schedbus.model.answers import NodeSummary
-from schedbus.scheduling.labels import parse_selector, selects
+from schedbus.model.labels import parse_selector, selects
 from schedbus_cli import usage
 from schedbus_cli.usage import Group
 

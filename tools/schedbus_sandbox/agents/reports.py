@@ -7,8 +7,8 @@ import msgspec
 from schedbus.kube import Json
 from schedbus.model.pod import Pod
 from schedbus.model.quantity import Amounts, amounts, format_amount
-from schedbus.scheduling.fingerprint import of_pods
-from schedbus.scheduling.requests import spec_request
+from schedbus.model.requests import spec_request
+from schedbus.scheduling.rules.numa.fingerprint import of_pods
 from schedbus_sandbox import manifests
 
 NUMA_ZONES = "sandbox.schedbus/numa-zones"

@@ -11,7 +11,7 @@ import msgspec
 from schedbus.model.koordinator import WRITTEN_ANNOTATION
 from schedbus.model.meta import Fields, Object
 from schedbus.model.quantity import NANO, Amounts, QuantityError, ResourceList, amounts, nanos
-from schedbus.scheduling.requests import Nanos
+from schedbus.model.requests import Nanos
 from schedbus_reconciler.batchresource.classes import BATCH
 
 RESERVATION = "node.koordinator.sh/reservation"

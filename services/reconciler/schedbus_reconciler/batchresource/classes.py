@@ -1,7 +1,7 @@
 """Koordinator's QoS and priority classes."""
 
 from schedbus.model.pod import Pod
-from schedbus.scheduling.qos import qos_of
+from schedbus.model.qos import qos_of
 
 QOS_LABEL = "koordinator.sh/qosClass"
 PRIORITY_LABEL = "koordinator.sh/priority-class"

@@ -12,8 +12,8 @@ from msgspec import Meta, field
 from msgspec.structs import asdict, fields, replace
 
 from schedbus.model.errors import InputError
+from schedbus.model.labels import selects
 from schedbus.model.meta import Fields, LabelSelector, ObjectMeta
-from schedbus.scheduling.labels import selects
 
 STRATEGY_ANNOTATION = "node.koordinator.sh/colocation-strategy"
 CPU_RATIO_LABEL = "node.koordinator.sh/cpu-reclaim-ratio"

@@ -12,8 +12,8 @@ from schedbus.model.meta import object_key
 from schedbus.model.node import Node
 from schedbus.model.pod import Pod
 from schedbus.model.quantity import NANO, Amounts, Quantity, nanos, round_up
+from schedbus.model.requests import exact_requests
 from schedbus.model.topology import Zone
-from schedbus.scheduling.requests import exact_requests
 from schedbus_reconciler.batchresource import annotations, classes
 from schedbus_reconciler.batchresource.config import Strategy
 
@@ -24,7 +24,7 @@ _LARGEST = 2**63 - 1
 
 
 @dataclass(frozen=True)
-class Claim:
+class PodUsage:
     """What one high-priority pod, or the metric of one that has left, takes of a resource."""
 
     request: int
@@ -33,13 +33,13 @@ class Claim:
     """Its cores are its own, busy or not."""
     zones: frozenset[int] = frozenset()
 
-    def share(self, position: int, count: int) -> "Claim":
+    def share(self, position: int, count: int) -> "PodUsage":
         """The part of it that falls on one of `count` zones."""
         zones = {each for each in self.zones if 0 <= each < count} or range(count)
         if position not in zones:
-            return Claim(0, 0)
+            return PodUsage(0, 0)
         parts = len(zones)
-        return Claim(_divided(self.request, parts), _divided(self.usage, parts), self.exclusive)
+        return PodUsage(_divided(self.request, parts), _divided(self.usage, parts), self.exclusive)
 
 
 @dataclass(frozen=True)
@@ -48,19 +48,19 @@ class Load:
 
     reserved: int
     system: int
-    claims: Sequence[Claim]
+    usages: Sequence[PodUsage]
 
     def share(self, position: int, count: int) -> "Load":
-        claims = [claim.share(position, count) for claim in self.claims]
-        return Load(_divided(self.reserved, count), _divided(self.system, count), claims)
+        usages = [pod_usage.share(position, count) for pod_usage in self.usages]
+        return Load(_divided(self.reserved, count), _divided(self.system, count), usages)
 
     def taken(self, policy: str) -> int:
-        claims = self.claims
+        usages = self.usages
         if policy == "request":
-            return self.reserved + sum(each.request for each in claims)
+            return self.reserved + sum(each.request for each in usages)
         if policy == "maxUsageRequest":
-            return self.system + sum(max(each.request, each.usage) for each in claims)
-        return self.system + sum(each.request if each.exclusive else each.usage for each in claims)
+            return self.system + sum(max(each.request, each.usage) for each in usages)
+        return self.system + sum(each.request if each.exclusive else each.usage for each in usages)
 
 
 @dataclass(frozen=True)
@@ -109,13 +109,13 @@ class Offer:
 def offer(node: Node, pods: Iterable[Pod], metric: NodeMetricStatus, strategy: Strategy) -> Offer:
     active = [pod for pod in pods if pod.status.phase in ("Running", "Pending", "")]
     loads = {
-        resource: _load(resource, node, metric, _claims(resource, active, metric))
+        resource: _load(resource, node, metric, _pod_usages(resource, active, metric))
         for resource in SOURCES.values()
     }
     return Offer(node, strategy, loads)
 
 
-def _load(resource: str, node: Node, metric: NodeMetricStatus, claims: list[Claim]) -> Load:
+def _load(resource: str, node: Node, metric: NodeMetricStatus, usages: list[PodUsage]) -> Load:
     by_kubelet = _amount(node.status.capacity, resource) - _amount(
         node.status.allocatable, resource
     )
@@ -125,21 +125,21 @@ def _load(resource: str, node: Node, metric: NodeMetricStatus, claims: list[Clai
         for each in metric.host_application_metric
         if each.priority in (classes.PROD, classes.MID)
     )
-    return Load(reserved, max(reserved, used), claims)
+    return Load(reserved, max(reserved, used), usages)
 
 
-def _claims(resource: str, active: Sequence[Pod], metric: NodeMetricStatus) -> list[Claim]:
+def _pod_usages(resource: str, active: Sequence[Pod], metric: NodeMetricStatus) -> list[PodUsage]:
     unmatched = {object_key(each.namespace, each.name): each for each in metric.pods_metric}
-    claims = []
+    usages = []
     for pod in active:
         measured = unmatched.pop(pod.key, None)
         if classes.is_high(classes.priority_class(pod)):
             request = exact_requests(pod.spec).get(resource, 0)
             usage = _amount(measured.pod_usage.resources, resource) if measured else request
             exclusive = resource == "cpu" and classes.qos_class(pod) == "LSE"
-            claims.append(Claim(request, usage, exclusive, annotations.zones_of(pod)))
-    return claims + [
-        Claim(0, _amount(each.pod_usage.resources, resource))
+            usages.append(PodUsage(request, usage, exclusive, annotations.zones_of(pod)))
+    return usages + [
+        PodUsage(0, _amount(each.pod_usage.resources, resource))
         for each in unmatched.values()
         if classes.is_high(each.priority)
     ]

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from schedbus.model.node import Node
 from schedbus.model.pod import PodSpec
 from schedbus.model.quantity import nanos, round_up
+from schedbus.model.requests import spec_request, with_default_requests
 from schedbus.scheduling.fit import misfit
-from schedbus.scheduling.requests import spec_request, with_default_requests
 from schedbus_reconciler.broadcastjob.pods import Member
 
 _JOBS_REMEMBERED = 256

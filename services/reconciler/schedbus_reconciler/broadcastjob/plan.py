@@ -34,7 +34,7 @@ class Plan:
     """To be told once `status` is stored."""
     again: timedelta | None = None
 
-    def is_grave(self, before: BroadcastJobStatus) -> bool:
+    def needs_live_read(self, before: BroadcastJobStatus) -> bool:
         """Whether it deletes a pod, changes course or takes back a result: no job for a cache."""
         return (
             bool(self.evict or self.stop)

@@ -35,7 +35,7 @@ async def survey(ctx: Context, job: BroadcastJob) -> tuple[Ledger, list[Member],
         known = [each for each in cached if each.node not in coming]
         known += [Member(node, "active") for node in coming]
         plan = await _plan(ctx, job, known)
-        if not plan.is_grave(job.status):
+        if not plan.needs_live_read(job.status):
             return ledger, known, plan
     listed = await ctx.api.list(PODS, meta.namespace, labelSelector=f"{UID_LABEL}={meta.uid}")
     live = members(job, msgspec.convert(listed, list[Pod]))

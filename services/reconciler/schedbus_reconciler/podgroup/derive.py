@@ -5,7 +5,9 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from schedbus.model.meta import Object, ObjectMeta, OwnerReference
 from schedbus.model.pod import Pod, PodSpec
+from schedbus.model.qos import is_native
 from schedbus.model.quantity import ResourceList, format_nanos, is_bytes
+from schedbus.model.requests import exact_requests
 from schedbus.model.volcano import (
     GROUP_ANNOTATION,
     NetworkTopology,
@@ -15,9 +17,7 @@ from schedbus.model.volcano import (
     generated_group,
 )
 from schedbus.model.workloads import REVISION_LABEL, ReplicaSet, StatefulSet
-from schedbus.scheduling.qos import is_native
 from schedbus.scheduling.quota import quota_usage
-from schedbus.scheduling.requests import exact_requests
 
 MIN_MEMBER = "scheduling.volcano.sh/group-min-member"
 QUEUE = "scheduling.volcano.sh/queue-name"

@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 
 from schedbus.model.estimates import MAX_REPLICAS
 from schedbus.model.pod import PodSpec
+from schedbus.model.qos import is_native, is_pinnable, qos_class
 from schedbus.model.quantity import Amounts, amounts
+from schedbus.model.requests import spec_request
 from schedbus.model.topology import NodeResourceTopology, Zone
-from schedbus.scheduling.qos import is_native, is_pinnable, qos_class
-from schedbus.scheduling.requests import spec_request
 
 SINGLE_NUMA_NODE = "single-numa-node"
 SCOPES = ("pod", "container")
@@ -61,7 +61,7 @@ def may_be_node_wide(resource: str) -> bool:
 
 
 @dataclass(frozen=True)
-class Claim:
+class ZoneRequest:
     """Amounts that must come from one zone. Zero means that the zone need only list a resource."""
 
     amounts: Amounts
@@ -73,7 +73,7 @@ class Claim:
         return any(self.amounts.values())
 
 
-def claims_by_scope(spec: PodSpec) -> dict[str, list[Claim]]:
+def claims_by_scope(spec: PodSpec) -> dict[str, list[ZoneRequest]]:
     """What a pod asks of the zones, in the order in which the kubelet grants it."""
     qos = qos_class(spec)
     whole = spec_request(spec)
@@ -90,9 +90,9 @@ def claims_by_scope(spec: PodSpec) -> dict[str, list[Claim]]:
     parts = [(each, each.is_sidecar) for each in spec.init_containers]
     parts += [(each, True) for each in spec.containers]
     return {
-        "pod": [Claim(aligned(whole))],
+        "pod": [ZoneRequest(aligned(whole))],
         "container": [
-            Claim(aligned(amounts(each.resources.requests)), kept) for each, kept in parts
+            ZoneRequest(aligned(amounts(each.resources.requests)), kept) for each, kept in parts
         ],
     }
 
@@ -106,7 +106,7 @@ class Zones:
     current: bool = True
     """False if the amounts rest on a guess about pods that the node's agent has not reported."""
 
-    def admit(self, claims: Sequence[Claim], wanted: int) -> tuple[int, "Zones"]:
+    def admit(self, claims: Sequence[ZoneRequest], wanted: int) -> tuple[int, "Zones"]:
         """Admit up to `wanted` pods, one by one. Returns how many, and the zones after them."""
         admitted, zones = 0, self
         while admitted < wanted:
@@ -122,7 +122,7 @@ class Zones:
             zones = replace(zones, available=available)
         return admitted, zones
 
-    def _next_pods(self, claims: Sequence[Claim]) -> tuple[int, Usage]:
+    def _next_pods(self, claims: Sequence[ZoneRequest]) -> tuple[int, Usage]:
         """What the next pod takes from which zones, and how many in a row will do the same."""
         usage: Usage = Counter()
         spare: list[tuple[tuple[int, str], int]] = []

@@ -6,11 +6,11 @@ from collections.abc import Iterable, Set
 from xxhash import xxh64_hexdigest, xxh64_intdigest
 
 from schedbus.model.pod import Pod
+from schedbus.model.qos import is_native, is_pinnable, qos_of
 from schedbus.model.quantity import NANO, nanos
+from schedbus.model.relevance import is_relevant
 from schedbus.model.topology import NodeResourceTopology
 from schedbus.model.zones import FingerprintState
-from schedbus.scheduling.qos import is_native, is_pinnable, qos_of
-from schedbus.scheduling.relevance import is_relevant
 
 ATTRIBUTE = "nodeTopologyPodsFingerprint"
 METHOD_ATTRIBUTE = "nodeTopologyPodsFingerprintMethod"

@@ -20,7 +20,7 @@ from schedbus.model.events import Event, Marker
 from schedbus.model.meta import Object, split_key
 from schedbus.runtime import metrics
 from schedbus.runtime.settings import Settings
-from schedbus_watcher.published import Published
+from schedbus_watcher.published import PublishedIndex
 
 log = structlog.get_logger()
 
@@ -34,22 +34,22 @@ _STUBS_SHOWN = 10
 @asynccontextmanager
 async def open_outlet(
     stream: Stream, kind: Kind[T], settings: Settings, cluster_uid: str
-) -> AsyncIterator["Outlet[T]"]:
+) -> AsyncIterator["StreamPublisher[T]"]:
     """The stream is the watcher's memory, so each turn begins by reading it."""
     info = await stream.ensure(cluster_uid, settings.stream_replicas)
     async with write(stream, info.state.last_seq) as writer:
-        outlet = Outlet(stream, writer, kind, settings, cluster_uid)
-        await outlet.load(info)
-        yield outlet
+        publisher = StreamPublisher(stream, writer, kind, settings, cluster_uid)
+        await publisher.load(info)
+        yield publisher
 
 
-class Outlet(Generic[T]):
+class StreamPublisher(Generic[T]):
     """Hold `lock` from making events until they are sent, so that markers add up."""
 
     def __init__(
         self, stream: Stream, writer: ChainWriter, kind: Kind[T], settings: Settings, uid: str
     ) -> None:
-        self.published = Published(stream.bus.cluster, kind, settings.filters)
+        self.published = PublishedIndex(stream.bus.cluster, kind, settings.filters)
         self.lock = asyncio.Lock()
         self._stream = stream
         self._subjects = stream.bus.subjects

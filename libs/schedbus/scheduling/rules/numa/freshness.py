@@ -4,14 +4,14 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from schedbus.model.pod import Pod
+from schedbus.model.qos import is_pinnable, qos_of
 from schedbus.model.quantity import Amounts, readable_amounts
+from schedbus.model.relevance import is_relevant, other_mode
+from schedbus.model.requests import effective_request
 from schedbus.model.topology import NodeResourceTopology, Zone
 from schedbus.model.zones import Fingerprint, NodeTopology, ZoneAmounts
-from schedbus.scheduling import fingerprint
-from schedbus.scheduling.numa import Zones, numa_zones, policy_and_scope
-from schedbus.scheduling.qos import is_pinnable, qos_of
-from schedbus.scheduling.relevance import is_relevant, other_mode
-from schedbus.scheduling.requests import effective_request
+from schedbus.scheduling.rules.numa import fingerprint
+from schedbus.scheduling.rules.numa.zones import Zones, numa_zones, policy_and_scope
 
 _MAX_LAG = 8
 """How many of a node's newest pods we try leaving out, to find the set that its agent saw."""
