@@ -126,12 +126,18 @@ def answer(status, message, *fields):
     ("error", "certain", "ending"),
     [
         (answer(403, "exceeded quota: compute"), True, "exceeded quota: compute"),
-        (answer(429, "slow down"), True, "slow down"),
-        (answer(504, "timed out"), False, "timed out"),
+        (answer(429, "slow down"), True, "429 Too Many Requests"),
+        (answer(504, "timed out"), False, "504 Gateway Timeout"),
         (UnreachableError("reset"), False, "reset"),
         (UnreachableError("no connection", refused=True), True, "no connection"),
         (answer(422, "hunter2", "spec.volumes[0].name"), True, "template.spec.volumes[0].name"),
         (answer(400, 'admission webhook "w" denied the request: hunter2'), True, "the request"),
+        (answer(403, "hunter2 is weak"), True, "403 Forbidden"),
+        (
+            answer(422, 'admission webhook "w" denied the request: hunter2', "spec.hostPID"),
+            True,
+            '"w" denied the request: spec.hostPID',
+        ),
         (answer(403, 'violates PodSecurity "baseline:v1": volume "hunter2"'), True, 'baseline:v1"'),
     ],
 )

@@ -35,7 +35,7 @@ async def test_a_refused_group_backs_off_in_plain_sight_and_delays_no_other(grou
 
     await groups.joined(await groups.create(volcano_pod("good")))
     assert [each.delay for each in groups.outcomes(result="error")[:4]] == [0.005, 0.01, 0.02, 0.04]
-    assert "queue is closed" in (await groups.failing())[group_key(bad)]
+    assert (await groups.failing())[group_key(bad)].endswith('"volcano" denied the request')
     assert await groups.named_by(waiting) is None
 
     groups.proxy.rules.remove(refusal)

@@ -97,6 +97,6 @@ class Writer:
         try:
             return await call()
         except ApiError as error:
-            if error.status == 429 and error.retry_after:
+            if error.throttled and error.retry_after:
                 await self._throttle.hold(error.retry_after)
             raise

@@ -1,17 +1,14 @@
 """How a call to the API server fails."""
 
-import re
-from http import HTTPStatus
-
 import msgspec
 
-from schedbus.model.errors import UnavailableError
+from schedbus.kube.refusals import field_paths, known_reason, split_message
+from schedbus.model.errors import UNREADABLE, UnavailableError
 from schedbus.model.meta import Fields
 
 
 class _Cause(Fields):
     field: str = ""
-    reason: str = ""
 
 
 class _Details(Fields):
@@ -20,6 +17,7 @@ class _Details(Fields):
 
 
 class _Status(Fields):
+    kind: str = ""
     code: int = 500
     reason: str = ""
     message: str = ""
@@ -36,30 +34,37 @@ class UnreachableError(UnavailableError):
 
 
 class ApiError(UnavailableError):
-    """The API server answered with a failure."""
+    """The API server answered with a failure.
+
+    Its text holds no value from the object, so it is fit for a log or the bus. `message` is not.
+    """
 
     def __init__(self, call: str, body: bytes, status: int = 0, retry_after: str = "") -> None:
         try:
             answer = msgspec.json.decode(body, type=_Status)
-        except ValueError:
+        except UNREADABLE:
             answer = _Status()  # A proxy's error page, most likely.
         details = answer.details or _Details()
         self.status = status or answer.code
-        self.reason = answer.reason or _PHRASES.get(self.status, "")
-        fields = [cause.field for cause in details.causes if cause.field]
-        self.fields = tuple(dict.fromkeys(fields or _MISTYPED.findall(answer.message)))
+        self.reason = known_reason(self.status, answer.reason)
+        self.fields = field_paths((cause.field for cause in details.causes), answer.message)
         self.retry_after = float(
             retry_after if retry_after.isdecimal() else details.retry_after_seconds
         )
-        detail = ", ".join(self.fields) if _may_echo(self.status, answer) else answer.message[:300]
-        super().__init__(f"{call}: {self.status} {self.reason}{': ' if detail else ''}{detail}")
+        self.message = answer.message
+        """The server's words, whole. They may quote the object, its env included."""
+        self.summary, _ = split_message(answer.message)
+        """Who or what refused, such as a webhook or a quota, if the server said."""
+        self.is_status = answer.kind == "Status"
+        """The body was a Kubernetes Status, not plain text or a proxy's page."""
+        parts = (call, f"{self.status} {self.reason}", self.summary, ", ".join(self.fields))
+        super().__init__(": ".join(filter(None, parts)))
 
+    @property
+    def throttled(self) -> bool:
+        """Whether the server turned the caller away, whatever it was asking for.
 
-# A value of the wrong JSON type is refused with no list of causes.
-_MISTYPED = re.compile(r"cannot be handled as a .* Go struct field \w*\.([\w.]+) of type")
-_PHRASES = {status.value: status.phrase for status in HTTPStatus}
-
-
-def _may_echo(status: int, answer: _Status) -> bool:
-    """Validation and decoding errors quote what we sent, which may hold a pod's env."""
-    return status == 422 or (status == 400 and not answer.message.startswith("admission webhook"))
+        Priority and Fairness does so in plain text, before any handler runs. A 429 with a Status
+        is about one request: a webhook's verdict, say, or a disruption budget's.
+        """
+        return self.status == 429 and not self.is_status

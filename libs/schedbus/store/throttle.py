@@ -52,7 +52,7 @@ class Throttle:
             await asyncio.sleep(left)
 
     async def hold(self, seconds: float) -> None:
-        """Honour a Retry-After: here, and on every replica unless the limit is lifted."""
+        """Stop all calls for a while: here, and on every replica unless the limit is lifted."""
         seconds = min(seconds, LONGEST_HOLD)
         self._held_until = max(self._held_until, time.monotonic() + seconds)
         if self._limited:

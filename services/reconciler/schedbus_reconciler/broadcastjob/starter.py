@@ -1,6 +1,5 @@
 """Creates a job's pods, and keeps its ledger true to whatever becomes of each request."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -11,6 +10,7 @@ from schedbus.control import Context
 from schedbus.control.recorder import Notice
 from schedbus.control.slow_start import Progress, slow_start
 from schedbus.kube import ApiError, Json, UnreachableError
+from schedbus.kube.refusals import split_message
 from schedbus.model.errors import SchedbusError, describe
 from schedbus.model.kruise import BroadcastJob
 from schedbus.model.meta import object_key
@@ -18,9 +18,6 @@ from schedbus.model.pod import Pod
 from schedbus.model.resources import PODS
 from schedbus_reconciler.broadcastjob.ledger import Ledger
 from schedbus_reconciler.broadcastjob.pods import belongs_to, build_pod, pod_name
-
-# What follows these words was written by a webhook or a policy, and may quote the pod.
-_VERDICT = re.compile(r'denied (?:the )?request|violates PodSecurity "[^"]*"')
 
 
 class CreateError(SchedbusError):
@@ -90,9 +87,9 @@ def explain(error: SchedbusError) -> CreateError:
     text = describe(error)
     if not isinstance(error, ApiError):
         return CreateError(text, certain=isinstance(error, UnreachableError) and error.refused)
-    if error.status in (400, 422) and error.fields:
+    if error.status in (400, 422) and error.fields and not error.summary:
         fields = ", ".join(f"spec.template.{each}" for each in error.fields)
         return CreateError(f"the API server finds the pod invalid: {fields}")
-    verdict = _VERDICT.search(text)
-    end = verdict.end() if verdict else len(text)
-    return CreateError(text[:end], text[end:], certain=error.status < 500)
+    _, words = split_message(error.message)
+    detail = f": {words.lstrip(':, ')}" if words else ""
+    return CreateError(text, detail, certain=error.status < 500)
