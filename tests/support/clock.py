@@ -6,6 +6,7 @@ import itertools
 from datetime import UTC, datetime, timedelta
 
 from schedbus.runtime.clock import Clock
+from schedbus.runtime.tasks import run_all
 
 START = datetime(2030, 1, 1, tzinfo=UTC)
 
@@ -37,6 +38,13 @@ class FakeClock(Clock):
         woken = asyncio.get_running_loop().create_future()
         heapq.heappush(self._sleepers, (self._seconds + seconds, next(self._order), woken))
         await woken
+
+    async def wait(self, event, seconds):
+        if not event.is_set():
+            await run_all(event.wait(), self.sleep(seconds))
+        was_set = event.is_set()
+        event.clear()
+        return was_set
 
     def step(self, seconds):
         """Jump ahead with nothing running meanwhile, as a frozen process sees time pass."""

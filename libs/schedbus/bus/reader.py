@@ -7,6 +7,7 @@ replaced or rolled back, and only the caller knows what that means for its state
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
+from datetime import datetime
 from typing import NamedTuple, Self
 
 import msgspec
@@ -14,35 +15,32 @@ from nats.aio.client import Client
 from nats.aio.msg import Msg
 from nats.errors import Error as NatsError
 
+from schedbus.bus.pulls import SECOND, Limits, Pulls
 from schedbus.bus.streams import Stream, call
 from schedbus.model.errors import UnavailableError
-from schedbus.runtime.tasks import wait
+from schedbus.runtime.clock import SYSTEM_CLOCK, Clock
 
-_SECOND = 10**9
-_PULL_MESSAGES = 1000
-_PULL = msgspec.json.encode(
-    {
-        "batch": _PULL_MESSAGES,
-        "max_bytes": 16 * 2**20,
-        "expires": 30 * _SECOND,
-        "idle_heartbeat": _SECOND,
-    }
-)
-_SILENT_SECONDS = 6
+_HEARTBEAT, _EXPIRED, _CUT_SHORT = "100", "408", "409"
 
 
 class Entry(NamedTuple):
     sequence: int
     subject: str
     data: bytes
+    stored_at: int = 0
+    """Nanoseconds since 1970, on NATS's clock."""
 
 
-class _Consumer(msgspec.Struct):
+class Consumer(msgspec.Struct):
     name: str
+    created: datetime
+    config: Limits
 
 
 @asynccontextmanager
-async def read(stream: Stream, after: int = 0) -> AsyncIterator["Reader"]:
+async def read(
+    stream: Stream, after: int = 0, *, heartbeat: float = 1.0, clock: Clock = SYSTEM_CLOCK
+) -> AsyncIterator["Reader"]:
     """Use as `async with read(stream) as reader`, then `async for batch in reader`."""
     bus = stream.bus
     client = await bus.client()
@@ -52,13 +50,13 @@ async def read(stream: Stream, after: int = 0) -> AsyncIterator["Reader"]:
         "ack_policy": "none",
         "mem_storage": True,
         "num_replicas": 1,
-        "inactive_threshold": 60 * _SECOND,
+        "inactive_threshold": 60 * SECOND,
     }
     request = {"stream_name": stream.name, "config": config}
-    consumer = await call(bus, f"CONSUMER.CREATE.{stream.name}", request, _Consumer)
-    reader = Reader(stream, client, f"{stream.name}.{consumer.name}")
+    consumer = await call(bus, f"CONSUMER.CREATE.{stream.name}", request, Consumer)
+    reader = Reader(stream, client, consumer, heartbeat, clock)
     with bus.translated("subscribe"):
-        subscription = await client.subscribe(reader.inbox, cb=reader.receive)
+        subscription = await client.subscribe(f"{reader.inbox}.*", cb=reader.receive)
     try:
         yield reader
     finally:
@@ -69,17 +67,21 @@ async def read(stream: Stream, after: int = 0) -> AsyncIterator["Reader"]:
 
 
 class Reader:
-    """Yields what has arrived. An empty batch, about one a second, means that nothing is left."""
+    """Yields what has arrived. An empty batch, one for each heartbeat, means that none is left."""
 
-    def __init__(self, stream: Stream, client: Client, consumer: str) -> None:
+    def __init__(
+        self, stream: Stream, client: Client, consumer: Consumer, heartbeat: float, clock: Clock
+    ) -> None:
         self.inbox = client.new_inbox()
+        self.consumer = consumer
         self._stream = stream
         self._client = client
-        self._next = f"$JS.API.CONSUMER.MSG.NEXT.{consumer}"
+        self._clock = clock
+        self._next = f"$JS.API.CONSUMER.MSG.NEXT.{stream.name}.{consumer.name}"
+        self._pulls = Pulls(consumer.config, heartbeat)
         self._arrived: list[Entry] = []
         self._news = asyncio.Event()
         self._delivered = 0
-        self._expected = 0
         self._idle = False
         self._broken = ""
 
@@ -87,14 +89,14 @@ class Reader:
         return self
 
     async def __anext__(self) -> list[Entry]:
-        # Counted in wake-ups, so that a stall of our own is not blamed on the server.
-        silent = 0
         while not (self._arrived or self._idle):
-            if self._broken or not self._client.is_connected or silent >= _SILENT_SECONDS:
+            if self._broken or self._pulls.unanswered or not self._client.is_connected:
                 cause = self._broken or "the connection was lost, or went silent"
                 raise UnavailableError(f"NATS: reading {self._stream.name}: {cause}")
+            self._news.clear()
             await self._pull()
-            silent = 0 if await wait(self._news, 1) else silent + 1
+            if not await self._hears():
+                self._pulls.fell_silent()
         batch, self._arrived, self._idle = self._arrived, [], False
         await self._pull()  # More arrives while the caller works.
         return batch
@@ -104,31 +106,47 @@ class Reader:
         if self._broken:
             return
         if not message.reply:
-            self._note_status(message.headers or {})
+            self._note_status(message.subject, message.headers or {})
             return
         # The reply subject ends with: stream sequence, consumer sequence, time, pending.
-        _, sequence, delivery, _, _ = message.reply.rsplit(".", 4)
+        _, sequence, delivery, time, _ = message.reply.rsplit(".", 4)
         self._delivered += 1
-        self._expected -= 1
+        self._pulls.delivered()
         if int(delivery) == self._delivered:
-            self._arrived.append(Entry(int(sequence), message.subject, message.data))
+            self._arrived.append(Entry(int(sequence), message.subject, message.data, int(time)))
         else:
             self._broken = "a message was lost on the way"
 
-    def _note_status(self, headers: dict[str, str]) -> None:
-        status, description = headers.get("Status"), headers.get("Description", "")
-        if status == "100":
+    def _note_status(self, subject: str, headers: dict[str, str]) -> None:
+        self._pulls.answered()
+        status = headers.get("Status")
+        if status == _HEARTBEAT:
             if int(headers.get("Nats-Last-Consumer", self._delivered)) > self._delivered:
                 self._broken = "a message was lost on the way"
             else:
                 self._idle = True
-        elif status == "408" or "maxbytes" in description.lower():
-            self._expected = 0
-        elif "completed" not in description.lower():
-            self._broken = description or "the consumer is gone"
+        elif subject == self._reply_subject:
+            # A full pull and a refused one share a status. Only the full one brought messages.
+            if status == _EXPIRED or (status == _CUT_SHORT and not self._pulls.fruitless):
+                self._pulls.ended()
+            else:
+                self._broken = headers.get("Description") or "the consumer is gone"
+
+    @property
+    def _reply_subject(self) -> str:
+        return f"{self.inbox}.{self._pulls.number}"
+
+    async def _hears(self) -> bool:
+        with suppress(TimeoutError):
+            async with self._stream.bus.deadline(None):
+                patience = self._pulls.patience(self._clock.monotonic())
+                return await self._clock.wait(self._news, patience)
+        return False
 
     async def _pull(self) -> None:
-        if self._expected <= 0 and not self._broken and self._client.is_connected:
-            self._expected = _PULL_MESSAGES
+        if self._broken or not self._client.is_connected:
+            return
+        if pull := self._pulls.due(self._clock.monotonic()):
+            request = msgspec.json.encode(pull._asdict())
             with self._stream.bus.translated("read"):
-                await self._client.publish(self._next, _PULL, self.inbox)
+                await self._client.publish(self._next, request, self._reply_subject)

@@ -54,6 +54,8 @@ class _State(msgspec.Struct):
 class StreamInfo(msgspec.Struct):
     config: dict[str, Any]
     state: _State
+    ts: datetime | None = None
+    """The server's clock as it answered. NATS 2.9 leaves it out."""
 
     @property
     def identity(self) -> Identity:

@@ -4,6 +4,8 @@ import asyncio
 import time
 from datetime import UTC, datetime
 
+from schedbus.runtime.tasks import wait
+
 
 class Clock:
     """This machine's clocks. Whatever waits, or measures an age, takes one as an argument."""
@@ -18,6 +20,10 @@ class Clock:
 
     async def sleep(self, seconds: float) -> None:
         await asyncio.sleep(seconds)
+
+    async def wait(self, event: asyncio.Event, seconds: float) -> bool:
+        """Wait until the event is set or the time is up. Clears it, and says if it was set."""
+        return await wait(event, seconds)
 
 
 SYSTEM_CLOCK = Clock()
