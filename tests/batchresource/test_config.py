@@ -50,6 +50,10 @@ def test_it_reads_as_go_does_and_as_editors_save():
         ('{"updateTimeThresholdSeconds": 0}', "updateTimeThresholdSeconds is 0"),
         ('{"resourceDiffThreshold": 0}', "resourceDiffThreshold is 0"),
         ('{"nodeConfigs": {}}', "nodeConfigs"),
+        ('{"nodeConfigs": [{"name": 1}]}', "name"),
+        ('{"nodeConfigs": [{"midUnallocatedPercent": "5"}]}', "midUnallocatedPercent"),
+        ('{"midReclaimMode": 1}', "midReclaimMode"),
+        ('{"metricAggregatePolicy": {"durations": ["5"]}}', "durations"),
     ],
 )
 def test_a_bad_config_is_refused_with_its_cause(text, cause):
@@ -83,7 +87,8 @@ def test_node_configs(entries, expected):
     [
         pytest.param(json.dumps({CPU: 80}), "", 80, id="the annotation beats the entry"),
         pytest.param(json.dumps({CPU: -5}), "", -5, id="and is not range-checked"),
-        pytest.param("{", "", 70, id="but is ignored if unparsable"),
+        pytest.param(json.dumps({CPU: 80, "midReclaimMode": 1}), "", 70, id="but is type-checked"),
+        pytest.param("{", "", 70, id="and ignored if unparsable"),
         pytest.param(json.dumps({CPU: 80}), "0.9", 90, id="the label beats the annotation"),
         pytest.param(None, "0.29", 29, id="0.29 is 29"),
         pytest.param(None, "0.299", 29, id="cut off, not rounded"),
@@ -106,3 +111,47 @@ def test_a_nodes_own_settings(annotation, label, expected):
 def test_both_the_cluster_and_the_node_must_enable_it(cluster, node, expected):
     annotation = json.dumps({"enable": node})
     assert strategy_of({"enable": cluster}, annotation=annotation).enable is expected
+
+
+@pytest.mark.parametrize(
+    ("field", "valid", "invalid"),
+    [
+        ("midCPUThresholdPercent", 100, 150),
+        ("midCPUThresholdPercent", 0, -1),
+        ("midMemoryThresholdPercent", 100, 101),
+        ("midUnallocatedPercent", 100, 101),
+        ("midStaticCPUReservedPercent", 150, -1),
+        ("midStaticMemoryReservedPercent", 0, -1),
+        ("metricAggregateDurationSeconds", 1, 0),
+        ("metricReportIntervalSeconds", 1, 0),
+        ("metricMemoryCollectPolicy", "anything", ""),
+    ],
+)
+def test_a_field_that_we_do_not_use_can_void_a_strategy(field, valid, invalid):
+    def reclaim(value):
+        entry = {"nodeSelector": {}, CPU: 50, field: value}
+        return strategy_of({CPU: 65, "nodeConfigs": [entry]}).cpu_reclaim_threshold_percent
+
+    assert (reclaim(valid), reclaim(invalid)) == (50, 65)
+    with pytest.raises(ConfigError, match=field):
+        strategy_of({field: invalid})
+
+
+@pytest.mark.parametrize(
+    ("key", "operator", "values", "matches"),
+    [
+        ("a.example/b", "NotIn", ["", "x"], True),
+        ("size", "Gt", ["1"], False),
+        ("a b", "DoesNotExist", [], False),
+        ("A.example/b", "DoesNotExist", [], False),
+        ("pool", "In", ["gpu", "not valid"], False),
+    ],
+)
+def test_an_entry_with_an_invalid_selector_is_passed_over(key, operator, values, matches):
+    expression = {"key": key, "operator": operator, "values": values}
+    selector = {"matchLabels": None, "matchExpressions": [expression]}
+    entries = [None, {"nodeSelector": selector, CPU: 70}, {"nodeSelector": {}, CPU: 80}]
+    config = {"nodeConfigs": entries, "metricAggregatePolicy": {"durations": ["1h30m", "0.5s"]}}
+    assert strategy_of(config, {"size": "2"}).cpu_reclaim_threshold_percent == (
+        70 if matches else 80
+    )
