@@ -1,7 +1,8 @@
 """The example node on the API server."""
 
-from schedbus.model.koordinator import BATCH_CPU, BATCH_MEMORY, SyncContext
+from schedbus.model.koordinator import BATCH_CPU, BATCH_MEMORY
 from schedbus.model.resources import NODES, NRTS
+from schedbus_reconciler.batchresource.memory import SyncContext
 from tests.batchresource import example
 from tests.batchresource.example import batch
 from tests.support.controlled import Controlled

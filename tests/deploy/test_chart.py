@@ -115,6 +115,18 @@ def test_no_choice_grants_a_wildcard_a_secret_or_a_second_configmap():
     assert names == {("slo-controller-config",)}
 
 
+def test_the_roles_follow_koordinators_configmap_to_where_it_is():
+    objects = render(controllers=["batchresource"], settings={"colocation-config": "123/ack.slo"})
+
+    assert {each["metadata"]["namespace"] for each in of_kind(objects, "Role")} == {"123"}
+    for service, verb in (("watcher", "watch"), ("reconciler", "get")):
+        assert ("configmaps", verb, "ack.slo") in grants(objects, service)
+        assert env_of(objects, service)["SCHEDBUS_COLOCATION_CONFIG"] == "123/ack.slo"
+    assert "slo-controller-config" not in json.dumps(list(objects.values()))
+    with pytest.raises(HelmError, match="colocation-config"):
+        render(settings={"colocation-config": "no-namespace"})
+
+
 def test_servers_of_your_own_replace_the_trial():
     objects = render(
         controllers=["podgroup"],

@@ -1,5 +1,15 @@
+{{/* files/access.yaml, with Koordinator's ConfigMap where the settings say that it is. */}}
+{{- define "schedbus.access" -}}
+{{- $access := .Files.Get "files/access.yaml" }}
+{{- with get .Values.settings "colocation-config" }}
+{{- $access = replace "namespace: koordinator-system" (print "namespace: " (dir . | quote)) $access }}
+{{- $access = replace "[slo-controller-config]" (base . | list | toJson) $access }}
+{{- end }}
+{{- $access }}
+{{- end }}
+
 {{- define "schedbus.rules.watcher" -}}
-{{- $access := .Files.Get "files/access.yaml" | fromYaml }}
+{{- $access := include "schedbus.access" . | fromYaml }}
 {{- $rules := list $access.identity }}
 {{- $verbs := list "list" "watch" }}
 {{- range include "schedbus.kinds" . | fromJsonArray }}
@@ -12,12 +22,12 @@
 {{- end }}
 
 {{- define "schedbus.rules.cache" -}}
-{{- $access := .Files.Get "files/access.yaml" | fromYaml }}
+{{- $access := include "schedbus.access" . | fromYaml }}
 {{- prepend $access.descheduler $access.identity | toJson }}
 {{- end }}
 
 {{- define "schedbus.rules.reconciler" -}}
-{{- $access := .Files.Get "files/access.yaml" | fromYaml }}
+{{- $access := include "schedbus.access" . | fromYaml }}
 {{- $wanted := prepend .Values.rbac.reconcilerRules $access.identity }}
 {{- range .Values.controllers }}
 {{- $wanted = concat $wanted (dig . "rules" list $access.controllers) }}

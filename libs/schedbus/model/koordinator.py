@@ -1,4 +1,4 @@
-"""Koordinator's NodeMetric, the ConfigMap that turns colocation on, and our sync contexts."""
+"""Koordinator's NodeMetric, the ConfigMap that turns colocation on, and when we last wrote."""
 
 from datetime import datetime
 
@@ -10,6 +10,7 @@ from schedbus.model.quantity import ResourceList
 CONFIG_NAMESPACE = "koordinator-system"
 CONFIG_NAME = "slo-controller-config"
 CONFIG_KEY = f"{CONFIG_NAMESPACE}/{CONFIG_NAME}"
+"""Where Koordinator keeps the ConfigMap unless it is told otherwise."""
 
 BATCH_CPU = "kubernetes.io/batch-cpu"
 BATCH_MEMORY = "kubernetes.io/batch-memory"
@@ -63,21 +64,8 @@ class ColocationConfigMap(Object):
         return self.data.config or ""
 
 
-class SyncContext(Fields):
+class LastSync(Fields):
     """When a node's or an NRT's batch values were last written. It holds for that UID alone."""
 
     uid: str
     last_sync: datetime
-    values: dict[str, int] | None = None
-    """What the write left, by field path. None in a dry run, which leaves nothing."""
-    source_uid: str = ""
-    """It also ends with this object: an NRT's Node, or a Node's NodeMetric."""
-
-
-def nrt_context_field(name: str) -> str:
-    """Where `BATCH_CONTROLLER`'s memory holds an NRT's `SyncContext`."""
-    return f"nrt/{name}"
-
-
-def node_context_field(name: str) -> str:
-    return f"node/{name}"

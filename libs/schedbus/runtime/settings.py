@@ -1,14 +1,17 @@
 """Every setting, declared once. Flags, environment variables and their docs follow from this."""
 
 import os
+import re
 import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from importlib import import_module
 from typing import Any, Self, TypeVar
 
-from schedbus.kinds import BUILTIN, Filters, Kind, check_name
+from schedbus.kinds import BUILTIN, COLOCATION, Filters, Kind, check_name
 from schedbus.model.errors import InputError, describe
+from schedbus.model.koordinator import CONFIG_KEY
+from schedbus.model.meta import split_key
 from schedbus.model.relevance import INFORMER_MODES
 from schedbus.runtime import local, values
 
@@ -34,6 +37,12 @@ def _setting(
 
 def _cluster_names(text: str) -> str:
     return ",".join(check_name("the name", each) for each in values.words(text) or [text])
+
+
+def _namespaced_name(text: str) -> str:
+    if not re.fullmatch(r"[a-z0-9][a-z0-9-]{0,62}/[a-z0-9][a-z0-9.-]{0,252}", text):
+        raise InputError(f"{text[:80]!r} is not a NAMESPACE/NAME such as {CONFIG_KEY}")
+    return text
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -95,6 +104,9 @@ class Settings:
     )
     keep_annotation: tuple[str, ...] = _setting(
         (), "filter", "NAME", "More annotations to publish; `*` ends a prefix.", values.words
+    )
+    colocation_config: str = _setting(
+        CONFIG_KEY, "filter", "NAMESPACE/NAME", "Koordinator's ConfigMap.", _namespaced_name
     )
     stream_replicas: int = _setting(
         1, "watcher", "N", "Copies of each stream.", values.within(values.whole, (1, 5))
@@ -193,7 +205,8 @@ class Settings:
         names = [each for name in self.kinds for each in (BUILTIN if name == "all" else [name])]
         if not names:
             raise InputError("--kinds: name at least one kind")
-        kinds = (resolve("--kinds", name, BUILTIN, Kind) for name in names)
+        known = BUILTIN | {COLOCATION.name: _one_object(COLOCATION, self.colocation_config)}
+        kinds = (resolve("--kinds", name, known, Kind) for name in names)
         return {kind.name: kind for kind in kinds}
 
     def each_cluster(self) -> list[Self]:
@@ -202,6 +215,11 @@ class Settings:
 
 
 SPECS: dict[str, Spec] = {each.name: each.metadata["spec"] for each in fields(Settings)}
+
+
+def _one_object(kind: Kind[Any], key: str) -> Kind[Any]:
+    namespace, name = split_key(key)
+    return replace(kind, namespace=namespace, field_selector=f"metadata.name={name}")
 
 
 def read_given(flags: Mapping[str, str]) -> dict[str, Any]:

@@ -13,13 +13,11 @@ from schedbus.kinds import BUILTIN, check_kind_name
 from schedbus.model.answers import ListQuery
 from schedbus.model.errors import InputError
 from schedbus.model.estimates import EstimateQuery
-from schedbus.model.koordinator import BATCH_CONTROLLER
 from schedbus.runtime.health import Health, TaskHealth
 from schedbus.runtime.settings import Settings
 from schedbus.runtime.tasks import run_all
 from schedbus.status import gather_status
 from schedbus.store.connection import Store
-from schedbus.store.memory import Memory
 from schedbus_cache import karmada
 from schedbus_cache.applier import Applier
 from schedbus_cache.capacity import announce_capacity
@@ -93,12 +91,11 @@ class ClusterCache:
 
     def _endpoints(self) -> dict[str, Endpoint]:
         cluster, snapshot = self._bus.cluster, self.snapshot
-        contexts = Memory(self.store, BATCH_CONTROLLER)
         status = partial(gather_status, self._bus, self.store, self.settings.stale_after)
         answers: dict[str, tuple[type, Answer[Any]]] = {
             "status": (dict, lambda _query, _size: status()),
             "nodes": (ListQuery, partial(list_nodes, snapshot, cluster)),
-            "topology": (ListQuery, partial(list_topology, snapshot, contexts, cluster)),
+            "topology": (ListQuery, partial(list_topology, snapshot, self.store, cluster)),
             "estimate": (EstimateQuery, lambda query, _size: self.estimator.answer(query)),
         }
         return {name: endpoint(cluster, name, *answer) for name, answer in answers.items()}

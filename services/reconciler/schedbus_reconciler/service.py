@@ -1,4 +1,6 @@
-"""The reconciler service."""
+"""The reconciler service: all that other packages may import of it."""
+
+from collections.abc import Iterable
 
 from schedbus.control import Controller
 from schedbus.control.manager import manage
@@ -12,9 +14,8 @@ CONTROLLERS = {
 
 
 async def run(settings: Settings, health: Health) -> None:
-    await manage(chosen_controllers(settings), settings, health)
+    await manage(chosen_controllers(settings.controllers), settings, health)
 
 
-def chosen_controllers(settings: Settings) -> list[Controller]:
-    names = settings.controllers
+def chosen_controllers(names: Iterable[str]) -> list[Controller]:
     return [resolve("--controllers", name, CONTROLLERS, Controller) for name in names]

@@ -9,7 +9,7 @@ app = new_app()
 
 
 @app.command()
-@with_settings("bus", "store", "kube", "service", "reconciler")
+@with_settings("bus", "store", "kube", "service", "reconciler", "colocation_config")
 def reconciler(settings: Settings) -> None:
     """Run the controllers. Every replica works, from queues that they share."""
     serve("reconciler", run, settings)

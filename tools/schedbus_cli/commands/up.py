@@ -65,7 +65,7 @@ def _chosen(flags: Mapping[str, str]) -> Settings:
         settings = replace(settings, controllers=())
     check_name("--cluster-name", settings.cluster_name)
     settings.chosen_kinds()
-    chosen_controllers(settings)
+    chosen_controllers(settings.controllers)
     return settings
 
 

@@ -6,18 +6,12 @@ from collections.abc import Collection
 import msgspec
 
 from schedbus.kube import ApiError
-from schedbus.model.koordinator import (
-    BATCH_CONTROLLER,
-    BATCH_CPU,
-    BATCH_MEMORY,
-    SyncContext,
-    nrt_context_field,
-)
+from schedbus.model.koordinator import BATCH_CPU, BATCH_MEMORY, LastSync
 from schedbus.model.pod import Pod
 from schedbus.model.resources import NRTS, PODGROUPS, PODS, RESOURCEQUOTAS
 from schedbus.model.volcano import GROUP_ANNOTATION, PodGroup, generated_group
 from schedbus.model.zones import NodeTopology
-from schedbus.store.memory import Memory
+from schedbus.store.last_sync import last_syncs
 from schedbus_cli.demo.tour import Story, Tour
 from schedbus_cli.output import amount, table
 from schedbus_sandbox import manifests, sample
@@ -88,19 +82,21 @@ async def zones(tour: Tour) -> Story:
 
 
 async def cleanup(tour: Tour) -> Story:
-    name, memory = sample.pool("numa")[-1], Memory(tour.store, BATCH_CONTROLLER)
-    field = nrt_context_field(name)
+    name = sample.pool("numa")[-1]
+
+    async def last_sync() -> LastSync | None:
+        return (await last_syncs(tour.store, [name]))[0]
 
     async def cleared() -> bool:
-        return field not in await memory.fields()
+        return await last_sync() is None
 
-    before = await until("a sync context", lambda: memory.get(field, SyncContext))
+    before = await until("a sync context", last_sync)
     # Otherwise the node's agent would publish a new NRT before we could look.
     async with tour.box.agents.pause:
         await tour.box.api.delete(NRTS, name)
         _, action = await until("the cleanup", lambda: tour.deed(name, "delete", "SyncContext"))
         await until("the context to go", cleared)
-    after = await until("a new sync context", lambda: memory.get(field, SyncContext))
+    after = await until("a new sync context", last_sync)
     yield f"Redis keeps the time of the last write to {name}, under its NRT's UID:"
     yield table(
         ("WHEN", "SYNC CONTEXT"),

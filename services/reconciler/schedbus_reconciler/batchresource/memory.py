@@ -3,7 +3,7 @@
 from typing import Any
 
 from schedbus.control import Context, TerminalError
-from schedbus.model.koordinator import CONFIG_KEY, ColocationConfigMap, SyncContext
+from schedbus.model.koordinator import ColocationConfigMap, LastSync
 from schedbus.model.meta import Object
 from schedbus_reconciler.batchresource.config import Config, ConfigError, parse_config
 from schedbus_reconciler.batchresource.targets import Target
@@ -11,10 +11,20 @@ from schedbus_reconciler.batchresource.targets import Target
 _LAST_GOOD = "config"
 
 
+class SyncContext(LastSync):
+    """The last write to an object, with what only this controller needs to know of it."""
+
+    values: dict[str, int] | None = None
+    """What the write left, by field path. None in a dry run, which leaves nothing."""
+    source_uid: str = ""
+    """It also ends with this object: an NRT's Node, or a Node's NodeMetric."""
+
+
 async def remembered_keys(ctx: Context) -> list[str]:
     """A delete that no trigger saw still has a context to clear."""
     fields = await ctx.memory.fields()
-    return [CONFIG_KEY if field == _LAST_GOOD else field.partition("/")[2] for field in fields]
+    config_key = ctx.settings.colocation_config
+    return [config_key if field == _LAST_GOOD else field.partition("/")[2] for field in fields]
 
 
 async def current_context(

@@ -6,17 +6,18 @@ from typing import TypeVar
 
 import msgspec
 
-from schedbus.control import Context, diff
+from schedbus.control import Context, TerminalError, diff
 from schedbus.kinds import COLOCATION, NODE, NODEMETRIC, NRT
 from schedbus.kube import Json
 from schedbus.model.errors import SchedbusError
-from schedbus.model.koordinator import CONFIG_KEY, ColocationConfigMap, NodeMetric, SyncContext
+from schedbus.model.koordinator import ColocationConfigMap, NodeMetric
 from schedbus.model.meta import Object
 from schedbus.model.node import Node
 from schedbus.model.resources import CONFIGMAPS, NODEMETRICS, NODES, Resource
 from schedbus_reconciler.batchresource import bodies, memory
 from schedbus_reconciler.batchresource.config import node_strategy
 from schedbus_reconciler.batchresource.formula import offer
+from schedbus_reconciler.batchresource.memory import SyncContext
 from schedbus_reconciler.batchresource.plan import Plan, Withdraw, seconds_fresh
 from schedbus_reconciler.batchresource.targets import STATUS, ZONES, Goal, Target
 from schedbus_reconciler.batchresource.values import by_path
@@ -30,9 +31,14 @@ _LONGEST_WAIT_SECONDS = 24 * 3600
 
 
 async def reconcile(key: str, ctx: Context) -> None:
-    config_map = await ctx.cache.get(COLOCATION, CONFIG_KEY)
-    if key == CONFIG_KEY:
+    config_key = ctx.settings.colocation_config
+    config_map = await ctx.cache.get(COLOCATION, config_key)
+    if key == config_key:
         await memory.check_config(ctx, config_map)
+        return
+    if "/" in key:  # No node's name has one.
+        if await ctx.cache.get(COLOCATION, key):
+            raise TerminalError(f"the watcher's --colocation-config is {key}, not {config_key}")
         return
     node = await ctx.cache.get(NODE, key)
     metric = await ctx.cache.get(NODEMETRIC, key)
@@ -105,7 +111,9 @@ class _Pass:
         """Batch pods may be evicted over it, and the kinds that it rests on race each other."""
         if self.goal in (Withdraw.ALL, Withdraw.OURS) and not self.confirmed:
             await self.aim(
-                await self._live(CONFIGMAPS, CONFIG_KEY, ColocationConfigMap),
+                await self._live(
+                    CONFIGMAPS, self.ctx.settings.colocation_config, ColocationConfigMap
+                ),
                 await self._live(NODES, self.name, Node),
                 await self._live(NODEMETRICS, self.name, NodeMetric),
             )

@@ -4,11 +4,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
-from schedbus.model.koordinator import node_context_field, nrt_context_field
 from schedbus.model.meta import Object
 from schedbus.model.node import Node
 from schedbus.model.resources import NODEMETRICS, NODES, NRTS, Resource
 from schedbus.model.topology import NodeResourceTopology
+from schedbus.store.last_sync import nrt_field
 from schedbus_reconciler.batchresource import bodies, values
 from schedbus_reconciler.batchresource.formula import Offer
 from schedbus_reconciler.batchresource.plan import Plan, Withdraw, plan_offer, plan_withdrawal
@@ -47,7 +47,7 @@ class Target(Generic[T]):
 ZONES = Target(
     resource=NRTS,
     struct=NodeResourceTopology,
-    context_field=nrt_context_field,
+    context_field=nrt_field,
     source=NODES,
     actual=values.on_zones,
     wanted=values.for_zones,
@@ -58,7 +58,7 @@ STATUS = Target(
     resource=NODES,
     subresource="status",
     struct=Node,
-    context_field=node_context_field,
+    context_field=lambda name: f"node/{name}",
     source=NODEMETRICS,
     actual=values.on_node,
     wanted=values.for_node,

@@ -9,7 +9,7 @@ from typing import Any
 
 from schedbus.control import Change, Trigger, on
 from schedbus.kinds import COLOCATION, NODE, NODEMETRIC, NRT
-from schedbus.model.koordinator import CONFIG_KEY, ColocationConfigMap
+from schedbus.model.koordinator import ColocationConfigMap
 from schedbus.model.node import Node
 from schedbus.model.quantity import Quantity, QuantityError, nanos
 from schedbus.model.topology import NodeResourceTopology
@@ -48,7 +48,7 @@ def config_facts(config_map: ColocationConfigMap) -> Config | str:
 
 
 async def _every_key(changes: Sequence[Change[Config | str]], cache: Cache) -> list[str]:
-    return [CONFIG_KEY, *await cache.keys(NODE)] if changes else []
+    return [*(change.key for change in changes), *await cache.keys(NODE)] if changes else []
 
 
 def _canonical(quantity: Quantity) -> str:
