@@ -1,91 +1,20 @@
-"""Kubeconfigs as people have them, each against the real API server."""
+"""What kubectl cannot judge: renewal, running as a service, and what our errors say."""
 
 import asyncio
-import base64
-import json
+import os
 import sys
 
 import pytest
-import yaml
-from kubernetes.aio.config import incluster_config
 
 from schedbus.kinds import POD
 from schedbus.kube import Api, ApiError
-from schedbus.model.errors import InputError
+from schedbus.kube.credentials import kubeconfig, loader
+from schedbus.kube.credentials import plugin as plugins
+from schedbus.model.errors import InputError, UnavailableError
 from schedbus.model.resources import PODS
+from tests.kube.kubeconfigs import credential, plugin, saved, whoami
 from tests.support.objects import create, pod
 from tests.support.waiting import eventually
-
-
-@pytest.fixture(autouse=True)
-def no_ambient_config(monkeypatch, tmp_path):
-    monkeypatch.setenv("HOME", str(tmp_path))
-    for name in ("KUBECONFIG", "KUBERNETES_SERVICE_HOST"):
-        monkeypatch.delenv(name, raising=False)
-
-
-@pytest.fixture
-def config(plane):
-    return yaml.safe_load(plane.kubeconfig.read_text())
-
-
-async def whoami(*source):
-    async with Api(*(each and str(each) for each in source)) as api:
-        review = await api.call("POST", "/apis/authentication.k8s.io/v1/selfsubjectreviews", {})
-    return review["status"]["userInfo"]["username"]
-
-
-def saved(path, config, encoding="utf-8", newline="\n"):
-    path.write_text(yaml.safe_dump(config), encoding, newline=newline)
-    return path
-
-
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
-async def test_a_token_however_the_file_was_saved(config, tmp_path, encoding):
-    assert await whoami(saved(tmp_path / "config", config, encoding, "\r\n")) == "admin"
-
-
-@pytest.mark.parametrize("form", ["inline", "relative"])
-async def test_a_client_certificate(plane, config, tmp_path, form):
-    pair, user = plane.apiserver.authority.issue("carol"), {}
-    for field, path in (("client-certificate", pair.cert), ("client-key", pair.key)):
-        (tmp_path / field).write_bytes(path.read_bytes())
-        inline = {f"{field}-data": base64.b64encode(path.read_bytes()).decode()}
-        user |= inline if form == "inline" else {field: field}
-    config["users"][0]["user"] = user
-    assert await whoami(saved(tmp_path / "config", config)) == "carol"
-
-
-def plugin(code):
-    version = "client.authentication.k8s.io/v1"
-    return {"exec": {"apiVersion": version, "command": sys.executable, "args": ["-c", code]}}
-
-
-def credential(**status):
-    version = "client.authentication.k8s.io/v1"
-    answer = {"apiVersion": version, "kind": "ExecCredential", "status": status}
-    return plugin(f"print({json.dumps(answer)!r})")
-
-
-async def test_an_exec_plugin_with_a_token(plane, config, tmp_path):
-    config["users"][0]["user"] = credential(token=plane.token)
-    assert await whoami(saved(tmp_path / "config", config)) == "admin"
-
-
-async def test_an_exec_plugin_with_a_certificate(plane, config, tmp_path):
-    pair = plane.apiserver.authority.issue("dave")
-    config["users"][0]["user"] = credential(
-        clientCertificateData=pair.cert.read_text(), clientKeyData=pair.key.read_text()
-    )
-    assert await whoami(saved(tmp_path / "config", config)) == "dave"
-
-
-async def test_several_files_merge_and_the_first_wins(config, tmp_path, monkeypatch):
-    first = {"current-context": "sandbox", "users": config["users"]}
-    config |= {"current-context": "other", "users": [{"name": "sandbox", "user": {"token": "no"}}]}
-    paths = [saved(tmp_path / "a", first), tmp_path / "missing", saved(tmp_path / "b", config)]
-    monkeypatch.setenv("KUBECONFIG", ":".join(map(str, paths)))
-    assert await whoami() == "admin"
 
 
 async def test_a_context_can_be_chosen(config, tmp_path):
@@ -95,35 +24,14 @@ async def test_a_context_can_be_chosen(config, tmp_path):
         await whoami(path)
 
 
-async def test_proxy_url(plane, config, tmp_path):
-    tunnels = []
-
-    async def pipe(reader, writer):
-        while data := await reader.read(65536):
-            writer.write(data)
-        writer.close()
-
-    async def tunnel(reader, writer):
-        tunnels.append((await reader.readuntil(b"\r\n\r\n")).split()[1].decode())
-        far = await asyncio.open_connection("127.0.0.1", plane.apiserver.port)
-        writer.write(b"HTTP/1.1 200 OK\r\n\r\n")
-        await asyncio.gather(pipe(reader, far[1]), pipe(far[0], writer), return_exceptions=True)
-
-    async with await asyncio.start_server(tunnel, "127.0.0.1", 0) as server:
-        port = server.sockets[0].getsockname()[1]
-        config["clusters"][0]["cluster"]["proxy-url"] = f"http://127.0.0.1:{port}"
-        assert await whoami(saved(tmp_path / "config", config)) == "admin"
-    assert tunnels == [plane.url.removeprefix("https://")]
-
-
 async def test_in_cluster_watches_and_writes_outlive_a_token(
     api, plane, proxy, pipeline, tmp_path, monkeypatch
 ):
     token = tmp_path / "token"
     token.write_text("first")
     proxy.tokens = {"first"}
-    monkeypatch.setattr(incluster_config, "SERVICE_TOKEN_FILENAME", str(token))
-    monkeypatch.setattr(incluster_config, "SERVICE_CERT_FILENAME", plane.apiserver.authority.cert)
+    (tmp_path / "ca.crt").symlink_to(plane.apiserver.authority.cert)
+    monkeypatch.setattr(kubeconfig, "SERVICE_ACCOUNT", tmp_path)
     monkeypatch.setenv("KUBERNETES_SERVICE_HOST", "127.0.0.1")
     monkeypatch.setenv("KUBERNETES_SERVICE_PORT", proxy.url.rpartition(":")[2])
     await pipeline.start(kinds=("pod", "node"), kubeconfig="")
@@ -141,7 +49,7 @@ async def test_in_cluster_watches_and_writes_outlive_a_token(
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        pytest.param("token: [hunter2", "not valid YAML at line 1", id="broken YAML"),
+        pytest.param("token: [hunter2", "not valid YAML at line [12]", id="broken YAML"),
         pytest.param("hunter2", "not a kubeconfig", id="another file"),
         pytest.param("", "no current-context", id="empty"),
         pytest.param("users: 3", "kubeconfig", id="the wrong shape"),
@@ -155,10 +63,92 @@ async def test_a_bad_file_is_named_and_not_quoted(tmp_path, text, cause):
     assert "hunter2" not in str(raised.value)
 
 
-async def test_a_failing_plugin_is_an_error_and_not_anonymous_access(config, tmp_path):
+async def test_a_context_is_not_passed_over_in_a_pod(monkeypatch):
+    monkeypatch.setenv("KUBERNETES_SERVICE_HOST", "127.0.0.1")
+    with pytest.raises(InputError, match=r"no kubeconfig.*context 'prod'"):
+        await whoami(None, "prod")
+
+
+async def test_a_failing_plugin_is_an_error_and_not_anonymous_access(config, tmp_path, capfd):
     config["users"][0]["user"] = plugin("raise SystemExit('please log in')")
-    with pytest.raises(InputError, match=r"credential plugin failed.*please log in"):
+    with pytest.raises(InputError, match=r"credential plugin .*: failed with exit status 1"):
         await whoami(saved(tmp_path / "config", config))
+    assert "please log in" in capfd.readouterr().err
+
+
+WAITS = "import os, sys, time; print('enter code', os.getpid(), file=sys.stderr); time.sleep(200)"
+
+
+async def test_a_sign_in_code_shows_while_its_plugin_waits(config, tmp_path, capfd):
+    config["users"][0]["user"] = plugin(WAITS)
+    asking, shown = asyncio.create_task(whoami(saved(tmp_path / "config", config))), []
+
+    def shows():
+        shown.append(capfd.readouterr().err)
+        return "\n" in shown[-1]
+
+    await eventually(shows)
+    asking.cancel()
+    await asyncio.wait([asking])
+    with pytest.raises(ProcessLookupError):
+        os.kill(int("".join(shown).removeprefix("enter code")), 0)
+
+
+async def test_a_service_gives_up_on_a_plugin_and_says_so(config, pipeline, tmp_path, monkeypatch):
+    monkeypatch.setattr(plugins, "UNATTENDED_SECONDS", 0.2)
+    config["users"][0]["user"] = plugin(WAITS)
+    with pytest.raises(InputError, match=r"user 'sandbox': credential plugin .* timed out after"):
+        await pipeline.run("watcher", kubeconfig=saved(tmp_path / "config", config)).task
+
+
+async def test_a_plugin_may_ask_its_question_on_the_terminal(plane, config, tmp_path):
+    user = credential(token=plane.token)
+    user["exec"]["interactiveMode"] = "Always"
+    user["exec"]["args"][-1] = f"assert input() == '123456'; {user['exec']['args'][-1]}"
+    config["users"][0]["user"] = user
+    program = (
+        "import sys, uvloop; from schedbus.kube.credentials import load_credentials as load;"
+        "uvloop.run(load(sys.argv[1], None))"
+    )
+    keyboard, terminal = os.openpty()
+    with os.fdopen(keyboard, "wb", buffering=0) as keys, os.fdopen(terminal) as stdin:
+        keys.write(b"123456\n")
+        path = saved(tmp_path / "config", config)
+        child = await asyncio.create_subprocess_exec(
+            sys.executable, "-c", program, path, stdin=stdin
+        )
+        assert await child.wait() == 0
+
+
+@pytest.mark.parametrize("source", ["plugin", "tokenFile"])
+async def test_what_expires_is_renewed_before_the_server_refuses_it(
+    source, config, proxy, tmp_path, monkeypatch
+):
+    def issue(token):
+        (tmp_path / "token").write_text(token)
+        expired = credential(token=token, expirationTimestamp="2020-01-01T00:00:00Z")
+        config["users"][0]["user"] = expired if source == "plugin" else {"tokenFile": "token"}
+        return str(saved(tmp_path / "config", config))
+
+    monkeypatch.setattr(loader, "TOKEN_FILE_SECONDS", 0)
+    config["clusters"][0]["cluster"]["server"] = proxy.url
+    proxy.tokens = {"first", "second"}
+    async with Api(issue("first")) as api:
+        issue("second")
+        await api.cluster_uid()
+    assert [request.token for request in proxy.requests] == ["second"]
+
+
+async def test_calls_that_were_refused_together_share_one_failed_renewal(config, tmp_path):
+    runs = tmp_path / "runs"
+    config["users"][0]["user"] = {"token": "revoked"}
+    async with Api(str(saved(tmp_path / "config", config))) as api:
+        config["users"][0]["user"] = plugin(f"open({str(runs)!r}, 'a').write('x'); exit(1)")
+        saved(tmp_path / "config", config)
+        renewals = [api._renewer.renew(api.credentials) for _ in range(5)]
+        failures = await asyncio.gather(*renewals, return_exceptions=True)
+    assert [type(each) for each in failures] == [UnavailableError] * 5
+    assert runs.read_text() == "x"
 
 
 async def test_a_refusal_names_the_field_and_does_not_echo_its_value(api):

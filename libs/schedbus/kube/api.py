@@ -1,12 +1,9 @@
 """A JSON client for the API server.
 
-The `kubernetes` package finds the credentials. Requests go straight to aiohttp, because its
-generated models cost fourteen times as much to decode as our trimmed structs.
+Requests go straight to aiohttp, because the `kubernetes` package's generated models cost fourteen
+times as much to decode as our trimmed structs.
 """
 
-import asyncio
-import re
-import time
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from typing import Any, Self
@@ -14,9 +11,9 @@ from typing import Any, Self
 import aiohttp
 import msgspec
 
-from schedbus.kube.credentials import Credentials, load_credentials
+from schedbus.kube.credentials import Credentials, Renewer, load_credentials
 from schedbus.kube.errors import ApiError, UnreachableError
-from schedbus.model.errors import InputError, UnavailableError, describe
+from schedbus.kube.transport import Transport, failure
 from schedbus.model.resources import NAMESPACES, Resource
 
 Json = dict[str, Any]
@@ -26,7 +23,6 @@ STRATEGIC_PATCH = "application/strategic-merge-patch+json"
 JSON_PATCH = "application/json-patch+json"
 
 _CALL_SECONDS = 30.0
-_RELOAD_SECONDS = 1.0
 
 
 class Api:
@@ -41,23 +37,19 @@ class Api:
     ) -> None:
         self._source = (kubeconfig, context)
         self._timeout = timeout
-        self._reloading = asyncio.Lock()
-        self._reloaded_at = 0.0
+        self._transport = Transport()
 
     async def __aenter__(self) -> Self:
-        self._credentials = await load_credentials(*self._source)
-        # A later `kubectl config use-context` must not move us to another cluster on a renewal.
-        self._source = (self._source[0], self._credentials.context)
-        self._session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0),
-            # Compressing a list costs the server more time than sending it nearby does.
-            headers={"User-Agent": "schedbus", "Accept-Encoding": "identity"},
-            read_bufsize=2**20,
-        )
+        self._renewer = Renewer(self._source[0], await load_credentials(*self._source))
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        await self._session.close()
+        await self._renewer.aclose()
+        await self._transport.aclose()
+
+    @property
+    def credentials(self) -> Credentials:
+        return self._renewer.credentials
 
     async def get(self, resource: Resource, key: str) -> Json | None:
         """The live object, or None if there is none."""
@@ -148,12 +140,12 @@ class Api:
             "timeout": aiohttp.ClientTimeout(connect=min(silence, 10), sock_read=silence),
         }
         try:
-            used = self._credentials
+            used = await self._renewer.current()
             response = await self._send(used, method, path, body_type, options)
             if response.status == 401:
                 response.release()
                 response = await self._send(
-                    await self._renew(used), method, path, body_type, options
+                    await self._renewer.renew(used), method, path, body_type, options
                 )
             async with response:
                 if response.status >= 300:
@@ -161,41 +153,16 @@ class Api:
                     raise ApiError(f"{method} {path}", await response.read(), response.status, wait)
                 yield response.content
         except aiohttp.ClientError as error:
-            # A response error's own text has the proxy's URL, and so perhaps its password.
-            answered = isinstance(error, aiohttp.ClientResponseError)
-            cause = f"bad answer ({getattr(error, 'status', 0)})" if answered else describe(error)
-            cause = re.sub(r" ssl:<.*?>", "", cause)  # The memory address of our TLS settings.
             refused = isinstance(error, aiohttp.ClientConnectorError)
             raise UnreachableError(
-                f"API server: {method} {path}: {cause}", refused=refused
+                f"API server: {method} {path}: {failure(error)}", refused=refused
             ) from None
 
     async def _send(
         self, credentials: Credentials, method: str, path: str, body_type: str, options: Json
     ) -> aiohttp.ClientResponse:
-        headers = {"Accept": "application/json", "Content-Type": body_type}
-        if credentials.authorization:
-            headers["Authorization"] = credentials.authorization
-        return await self._session.request(
-            method,
-            credentials.server + path,
-            headers=headers,
-            ssl=credentials.tls,
-            server_hostname=credentials.server_name,
-            proxy=credentials.proxy,
-            allow_redirects=False,
-            **options,
+        headers = [("Accept", "application/json"), ("Content-Type", body_type)]
+        headers += credentials.headers
+        return await self._transport.send(
+            credentials.route, method, path, headers=headers, **options
         )
-
-    async def _renew(self, rejected: Credentials) -> Credentials:
-        """Load the credentials again, once for all the calls that they just failed."""
-        async with self._reloading:
-            if self._credentials is rejected:
-                await asyncio.sleep(self._reloaded_at + _RELOAD_SECONDS - time.monotonic())
-                self._reloaded_at = time.monotonic()
-                try:
-                    self._credentials = await load_credentials(*self._source)
-                except InputError as error:
-                    # They loaded once, so this is a file in mid-rotation or a plugin's bad day.
-                    raise UnavailableError(str(error)) from None
-            return self._credentials

@@ -13,7 +13,6 @@ from typing import NoReturn
 from schedbus.bus.connection import Bus
 from schedbus.kinds import check_name
 from schedbus.kube import Api, ApiError
-from schedbus.kube.credentials import load_credentials
 from schedbus.model.errors import InputError, UnavailableError
 from schedbus.runtime.settings import Settings, read_given
 from schedbus.status import gather_status
@@ -71,8 +70,8 @@ def _chosen(flags: Mapping[str, str]) -> Settings:
 
 async def _reach_cluster(settings: Settings) -> Settings:
     """Returns settings that name this same cluster from any folder and in any later context."""
-    credentials = await load_credentials(settings.kubeconfig, settings.context)
-    async with Api(settings.kubeconfig, credentials.context) as api:
+    async with Api(settings.kubeconfig, settings.context) as api:
+        credentials = api.credentials
         try:
             await api.cluster_uid()
         except UnavailableError as error:
