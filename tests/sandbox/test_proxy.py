@@ -6,12 +6,11 @@ import json
 import aiohttp
 import pytest
 
-from tests.support.objects import node
+from tests.support.objects import create, manifest, node
 from tests.support.proxy import failure
 from tests.support.waiting import eventually
 
 NODES = "/api/v1/nodes"
-WATCH = f"{NODES}?watch=true"
 
 
 @pytest.fixture
@@ -22,6 +21,14 @@ async def client(empty_plane, proxy):
         headers={"Authorization": f"Bearer {empty_plane.token}"},
     ) as session:
         yield session
+
+
+async def watch_nodes(client):
+    """From a list's version. With none, the server waits for its cache of nodes to reach etcd's
+    latest version, which an etcd before 3.4.31 never tells it of, and ends the watch with a 504.
+    """
+    version = (await (await client.get(NODES)).json())["metadata"]["resourceVersion"]
+    return await client.get(NODES, params={"watch": "true", "resourceVersion": version})
 
 
 async def test_a_status_is_answered_as_often_as_asked_and_recorded(client, proxy):
@@ -52,7 +59,7 @@ async def test_silence_neither_answers_nor_closes(client, proxy):
 async def test_a_watch_takes_an_injected_line_and_is_cut_within_the_next(client, proxy):
     gone = {"type": "ERROR", "object": failure(410, "too old")}
     proxy.add(watch=True, inject=gone, cut_after=1)
-    watch = await client.get(WATCH)
+    watch = await watch_nodes(client)
     assert json.loads(await watch.content.readline()) == gone
     await client.post(NODES, json=node("a"))
     assert json.loads(await watch.content.readline())["object"]["metadata"]["name"] == "a"
@@ -61,8 +68,9 @@ async def test_a_watch_takes_an_injected_line_and_is_cut_within_the_next(client,
         await watch.content.readline()
 
 
-async def test_a_watch_is_forgotten_when_its_client_leaves(client, proxy):
-    watch = await client.get(WATCH)
+async def test_a_watch_is_forgotten_when_its_client_leaves(api, client, proxy):
+    await create(api, manifest("v1", "LimitRange", "moves-the-version", "default"))
+    watch = await watch_nodes(client)
     await eventually(lambda: proxy.open_watches("/nodes"))
     watch.close()
     await eventually(lambda: not proxy.watches)
