@@ -17,7 +17,7 @@ from schedbus.runtime.health import TaskHealth
 from schedbus.runtime.tasks import stop
 from schedbus.store.throttle import Throttle
 from schedbus_sandbox.brokers import NatsServer, RedisServer
-from schedbus_watcher.reflector import Reflector
+from schedbus_watcher.service import reflector_of
 from tests.support.objects import broadcastjob, container, create, node, pod, pod_spec
 from tests.support.pipeline import Pipeline
 from tests.support.streams import entries, events_in
@@ -188,7 +188,7 @@ async def test_6_a_deposed_watcher_cannot_bring_a_pod_back(api, proxy, pipeline)
             "GET", "/pods", watch=True, gate=gate, inject={"type": "ADDED", "object": ghost}
         )
         settings = replace(pipeline.settings, stale_after=3600)
-        frozen = Reflector(POD, slow, Stream(pipeline.bus, "pod"), settings)
+        frozen = reflector_of(POD, slow, pipeline.bus, settings)
         task = asyncio.create_task(frozen.run(TaskHealth("frozen")))
         try:
             await eventually(lambda: late.hits)

@@ -37,6 +37,15 @@ class Request:
         return self.query.get("watch", "").lower() in ("1", "true")
 
     @property
+    def full_list(self):
+        """Whether it asks for a list of whole objects, or a page of one."""
+        return "limit" in self.query and "PartialObjectMetadata" not in self.headers["accept"]
+
+    @property
+    def probe(self):
+        return "limit" in self.query and not self.full_list
+
+    @property
     def token(self):
         return self.headers.get("authorization", "").rpartition(" ")[2]
 
@@ -61,12 +70,14 @@ class Rule:
     gate: asyncio.Event | None = None
     status: int | None = None
     message: str = "refused by the test's proxy"
+    page: str | None = None  # The body that goes with `status`, in place of a Status.
     retry_after: int | None = None
     reset: bool = False
     silent: bool = False  # Never answers and never closes.
     lose_reply: bool = False  # The API server acts on it, and the connection is reset.
     inject: dict | bytes | None = None  # A watch begins with this line.
     cut_after: int | None = None  # A watch passes this many lines, half of the next, and breaks.
+    swallow: bool = False  # A watch passes nothing, and closes cleanly when the API server's does.
 
     hits: int = 0
 
@@ -87,7 +98,7 @@ class Watch:
         self.request = request
         self._response = response
         self._transport = transport
-        self._silent = False
+        self._silent = self._swallowing = False
 
     async def inject(self, line):
         """Send a line of our own: an event as a dict, or raw bytes."""
@@ -106,12 +117,16 @@ class Watch:
         """Pass nothing more, and never close."""
         self._silent = True
 
+    def swallow(self):
+        """Pass nothing more, and close on time."""
+        self._swallowing = True
+
     async def relay(self, content, cut_after):
         passed, rest = 0, b""
         async for chunk in content.iter_any():
             *lines, rest = (rest + chunk).split(b"\n")
             for line in lines:
-                if self._silent:
+                if self._silent or self._swallowing:
                     break
                 if passed == cut_after:
                     return await self.cut(line[: len(line) // 2])
@@ -221,6 +236,8 @@ class Proxy:
             watch = Watch(request, response, raw.transport)
             self.watches.append(watch)
             try:
+                if rule.swallow:
+                    watch.swallow()
                 if rule.inject is not None:
                     await watch.inject(rule.inject)
                 await watch.relay(answer.content, rule.cut_after)
@@ -246,6 +263,8 @@ def failure(code, message):
 def _refuse(request, rule):
     request.status = rule.status
     headers = {} if rule.retry_after is None else {"Retry-After": str(rule.retry_after)}
+    if rule.page is not None:
+        return web.Response(text=rule.page, status=rule.status, headers=headers)
     return web.json_response(
         failure(rule.status, rule.message), status=rule.status, headers=headers
     )

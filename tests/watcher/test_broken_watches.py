@@ -2,12 +2,16 @@
 
 import asyncio
 import time
+from datetime import UTC, datetime, timedelta
 
+import msgspec
 import pytest
 
-from schedbus.kinds import NRT, POD
+from schedbus.kinds import NODE, NRT, POD
+from schedbus.kube.watch import Collection
+from schedbus.model.errors import NotReadyError
 from schedbus.model.resources import PODS
-from tests.support.objects import create, nrt, pod
+from tests.support.objects import create, node, nrt, pod
 from tests.support.proxy import failure
 from tests.support.waiting import eventually
 
@@ -15,7 +19,7 @@ CORE = ("pod", "node")
 
 
 def lists(proxy, path="/pods"):
-    return [each for each in proxy.seen("GET", path, watch=False) if each.query["limit"] != "1"]
+    return [each for each in proxy.seen("GET", path, watch=False) if each.full_list]
 
 
 async def watching(proxy, path="/pods"):
@@ -46,6 +50,73 @@ async def test_a_silent_watch_shows_as_stale_and_is_replaced(api, proxy, pipelin
     proxy.rules.remove(silence)
     await pipeline.cached(POD, "default/meanwhile")
     assert len(lists(proxy)) == 1
+
+
+@pytest.mark.parametrize(
+    "fault", [{"status": 200, "page": ""}, {"swallow": True}], ids=["at once", "on time"]
+)
+async def test_watches_that_end_empty_never_vouch_for_old_totals(api, proxy, pipeline, fault):
+    await create(api, node("n1"))
+    rule = proxy.add("GET", "/pods", watch=True, **fault)
+    await pipeline.start(kinds=CORE, kubeconfig=proxy.kubeconfig, stale_after=3)
+    await create(api, pod("meanwhile", node="n1"))
+    added_at = datetime.now(UTC)
+
+    async def counted_or_refused():
+        try:
+            answer = await pipeline.client.nodes()
+        except NotReadyError:
+            return datetime.now(UTC) - added_at > timedelta(seconds=3)
+        counted = answer.items[0].requested["pods"] == 1
+        if not counted and answer.as_of > added_at:
+            pytest.fail("the old totals were confirmed")
+        return counted
+
+    await eventually(counted_or_refused)
+    proxy.rules.remove(rule)
+    await pipeline.cached(POD, "default/meanwhile")
+
+
+async def test_a_large_quiet_kind_is_confirmed_from_metadata_alone(api, proxy, pipeline):
+    await asyncio.gather(*(create(api, node(f"n{index}")) for index in range(60)))
+    await pipeline.start(kinds=CORE, kubeconfig=proxy.kubeconfig, stale_after=4)
+    await create(api, pod("moves-the-version"))
+    moved_at = datetime.now(UTC)
+
+    async def confirmed():
+        assert (await pipeline.cache.checkpoint(NODE)).confirmed_at > moved_at
+
+    await eventually(confirmed)
+    assert len(lists(proxy, "/nodes")) == 1
+    page = await Collection(api, NODE.path).probe(1)
+    assert page.metadata.remaining_item_count == 59
+    assert "status" not in msgspec.json.decode(page.items[0])
+
+
+async def test_a_throttled_page_is_asked_for_again(api, proxy, pipeline, monkeypatch):
+    monkeypatch.setattr("schedbus.kube.watch._PAGE_SIZE", 2)
+    for name in "abc":
+        await create(api, pod(name, node="n1"))
+    proxy.add("GET", "/pods", when=lambda each: "continue" in each.query, status=429, times=1)
+    await pipeline.start(kinds=CORE, kubeconfig=proxy.kubeconfig)
+    asked = [("continue" in each.query, each.status) for each in lists(proxy)]
+    assert asked == [(False, 200), (True, 429), (True, 200)]
+    assert len(await pipeline.cache.keys(POD)) == 3
+
+
+async def test_queued_probes_cost_no_relist(proxy, pipeline):
+    """Each waits longer than a sixth of --stale-after, as 12 s does by default."""
+    slow = proxy.add("GET", "/pods", when=lambda each: each.probe, delay=2.2, times=2)
+    await pipeline.start(kinds=CORE, kubeconfig=proxy.kubeconfig, stale_after=5)
+    await eventually(lambda: sum(e.probe and e.status == 200 for e in proxy.seen(path="/pods")) > 2)
+    assert (slow.hits, len(lists(proxy))) == (2, 1)
+
+
+async def test_relists_in_a_row_are_spaced_out(proxy, pipeline):
+    proxy.add("GET", "/pods", watch=True, status=410)
+    pipeline.run("watcher", kinds=("pod",), kubeconfig=proxy.kubeconfig)
+    await eventually(lambda: len(lists(proxy)) > 3)
+    assert lists(proxy)[3].time - lists(proxy)[1].time >= 3
 
 
 @pytest.mark.parametrize(

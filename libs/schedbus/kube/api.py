@@ -6,6 +6,7 @@ times as much to decode as our trimmed structs.
 
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
+from functools import partial
 from typing import Any, Self
 
 import aiohttp
@@ -13,7 +14,9 @@ import msgspec
 
 from schedbus.kube.credentials import Credentials, Renewer, load_credentials
 from schedbus.kube.errors import ApiError, UnreachableError
+from schedbus.kube.retries import with_retries
 from schedbus.kube.transport import Transport, failure
+from schedbus.model.nesting import decode_pruned
 from schedbus.model.resources import NAMESPACES, Resource
 
 Json = dict[str, Any]
@@ -64,8 +67,10 @@ class Api:
         """Every live object, whole. `params` are the API's own, such as `labelSelector`."""
         items: list[Json] = []
         params = {"limit": "500", **params}
+        fetch = partial(self.call, "GET", resource.collection(namespace), params=params)
         while True:
-            page = await self.call("GET", resource.collection(namespace), params=params)
+            # The caller can retry a first page itself, with nothing lost.
+            page = await (with_retries(fetch) if "continue" in params else fetch())
             items += page["items"] or []
             if not (token := page["metadata"].get("continue")):
                 return items
@@ -118,7 +123,7 @@ class Api:
         body_type: str = "application/json",
     ) -> Json:
         async with self.stream(method, path, body, params=params, body_type=body_type) as content:
-            answer: Json = msgspec.json.decode(await content.read())
+            answer: Json = decode_pruned(msgspec.json.decode, await content.read())
         return answer
 
     @asynccontextmanager
@@ -131,6 +136,7 @@ class Api:
         params: Mapping[str, str] | None = None,
         body_type: str = "application/json",
         timeout: float | None = None,
+        accept: str = "application/json",
     ) -> AsyncIterator[aiohttp.StreamReader]:
         """The body of a successful answer. `timeout` bounds each silence, not the whole."""
         silence = timeout or self._timeout
@@ -139,13 +145,14 @@ class Api:
             "data": None if body is None else msgspec.json.encode(body),
             "timeout": aiohttp.ClientTimeout(connect=min(silence, 10), sock_read=silence),
         }
+        headers = [("Accept", accept), ("Content-Type", body_type)]
         try:
             used = await self._renewer.current()
-            response = await self._send(used, method, path, body_type, options)
+            response = await self._send(used, method, path, headers, options)
             if response.status == 401:
                 response.release()
                 response = await self._send(
-                    await self._renewer.renew(used), method, path, body_type, options
+                    await self._renewer.renew(used), method, path, headers, options
                 )
             async with response:
                 if response.status >= 300:
@@ -159,10 +166,13 @@ class Api:
             ) from None
 
     async def _send(
-        self, credentials: Credentials, method: str, path: str, body_type: str, options: Json
+        self,
+        credentials: Credentials,
+        method: str,
+        path: str,
+        headers: list[tuple[str, str]],
+        options: Json,
     ) -> aiohttp.ClientResponse:
-        headers = [("Accept", "application/json"), ("Content-Type", body_type)]
-        headers += credentials.headers
         return await self._transport.send(
-            credentials.route, method, path, headers=headers, **options
+            credentials.route, method, path, headers=[*headers, *credentials.headers], **options
         )

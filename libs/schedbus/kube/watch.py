@@ -1,26 +1,36 @@
 """Lists and watches as raw JSON, so that the caller decodes only the fields it keeps."""
 
 import asyncio
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Callable
 from dataclasses import dataclass
+from functools import partial
 
 import msgspec
 
 from schedbus.kube.api import Api
 from schedbus.kube.errors import ApiError, UnreachableError
+from schedbus.kube.retries import with_retries
 from schedbus.model.meta import Fields
+from schedbus.model.nesting import decode_pruned
 
 # etcd counts all the remaining keys for each page, so small pages make a list quadratic.
 _PAGE_SIZE = 2000
+_WHOLE = "application/json"
+_METADATA_ONLY = f"{_WHOLE};as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,{_WHOLE}"
 
 
-class _ListMeta(Fields):
-    resource_version: str = ""
+class Versioned(Fields):
+    resource_version: str
+
+
+class ListMeta(Versioned):
     next_page: str = msgspec.field(default="", name="continue")
+    remaining_item_count: int | None = None
+    """The server leaves it out under a field selector."""
 
 
 class Page(Fields):
-    metadata: _ListMeta
+    metadata: ListMeta
     items: list[msgspec.Raw] | None = None
 
 
@@ -29,8 +39,18 @@ class WatchEvent(Fields):
     object: msgspec.Raw
 
 
+class _Item(Fields):
+    metadata: Versioned
+
+
 _decode_page = msgspec.json.Decoder(Page).decode
 _decode_event = msgspec.json.Decoder(WatchEvent).decode
+_decode_item = msgspec.json.Decoder(_Item).decode
+
+
+def version_of(item: msgspec.Raw) -> str:
+    """The resourceVersion of an object or a bookmark, however unreadable the rest may be."""
+    return decode_pruned(_decode_item, item).metadata.resource_version
 
 
 @dataclass(frozen=True)
@@ -40,26 +60,38 @@ class Collection:
     api: Api
     path: str
     field_selector: str = ""
+    on_retry: Callable[[ApiError], object] = lambda _: None
+    """Told whenever a page has to be asked for again."""
 
-    async def pages(self) -> AsyncGenerator[Page, None]:
+    async def pages(self, *, metadata_only: bool = False) -> AsyncGenerator[Page, None]:
         """A consistent list. Each page is fetched while the caller works on the one before."""
-        fetching = asyncio.ensure_future(self._page(_PAGE_SIZE))
+
+        def fetch(token: str) -> asyncio.Task[Page]:
+            accept = _METADATA_ONLY if metadata_only else _WHOLE
+            read = partial(self._page, _PAGE_SIZE, accept, token)
+            return asyncio.create_task(with_retries(read, self.on_retry))
+
+        fetching = fetch("")
         try:
             while True:
                 page = await fetching
                 if not page.metadata.next_page:
                     yield page
                     return
-                fetching = asyncio.ensure_future(self._page(_PAGE_SIZE, page.metadata.next_page))
+                fetching = fetch(page.metadata.next_page)
                 await asyncio.sleep(0)  # Lets the request leave before the caller takes the CPU.
                 yield page
         finally:
             fetching.cancel()
             await asyncio.gather(fetching, return_exceptions=True)
 
+    async def probe(self, limit: int) -> Page:
+        """The metadata of the first few objects, by a read that etcd has to vouch for."""
+        return await self._page(limit, _METADATA_ONLY)
+
     async def version(self, timeout: float) -> str:
-        """The current resourceVersion, by a read that etcd has to vouch for."""
-        return (await self._page(1, timeout=timeout)).metadata.resource_version
+        """The current resourceVersion."""
+        return (await self._page(1, _METADATA_ONLY, timeout=timeout)).metadata.resource_version
 
     async def watch(
         self, version: str, seconds: int, grace: float
@@ -74,11 +106,11 @@ class Collection:
         async with self.api.stream(
             "GET", self.path, params=params, timeout=seconds + grace
         ) as body:
-            partial = b""
+            rest = b""
             while chunk := await body.readany():
-                *lines, partial = (partial + chunk).split(b"\n")
+                *lines, rest = (rest + chunk).split(b"\n")
                 try:
-                    events = [_decode_event(line) for line in lines if line]
+                    events = [decode_pruned(_decode_event, line) for line in lines if line]
                 except ValueError:
                     raise UnreachableError(f"watch {self.path}: a line is not JSON") from None
                 failure = events.pop() if events and events[-1].type == "ERROR" else None
@@ -86,15 +118,19 @@ class Collection:
                     yield events
                 if failure:
                     raise ApiError(f"watch {self.path}", bytes(failure.object))
-            if partial:
+            if rest:
                 raise UnreachableError(f"watch {self.path}: cut in the middle of a line")
 
-    async def _page(self, limit: int, token: str = "", timeout: float | None = None) -> Page:
+    async def _page(
+        self, limit: int, accept: str, token: str = "", timeout: float | None = None
+    ) -> Page:
         params = self._params(limit=str(limit), **{"continue": token})
-        async with self.api.stream("GET", self.path, params=params, timeout=timeout) as body:
+        async with self.api.stream(
+            "GET", self.path, params=params, timeout=timeout, accept=accept
+        ) as body:
             data = await body.read()
         try:
-            return _decode_page(data)
+            return decode_pruned(_decode_page, data)
         except ValueError:
             raise UnreachableError(f"list {self.path}: the answer is not a list") from None
 

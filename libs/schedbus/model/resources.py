@@ -12,6 +12,13 @@ class Resource:
     kind: str
     plural: str
     namespaced: bool = True
+    other_versions: tuple[str, ...] = ()
+    """Versions with the same fields, such as `v1beta2`, for a cluster that lacks `api_version`."""
+
+    @property
+    def group(self) -> str:
+        """Empty for the core group."""
+        return self.api_version.rpartition("/")[0]
 
     def collection(self, namespace: str = "") -> str:
         """The path of all its objects, or of those in one namespace."""

@@ -1,47 +1,71 @@
 """Up to what time a watch has delivered every change. No I/O.
 
-That a watch closed on time does not show it: the server drops whatever a slow reader had yet to
-take, and the next watch brings that. So a busy watch proves its progress by versions, and a quiet
-one by its silence.
+Silence proves nothing: a proxy can swallow events, and an API server's cache can stall for minutes
+while its watches close on time. The only proof is a consistent read that the watch has caught up
+with.
 """
 
 from dataclasses import dataclass, field
-from datetime import datetime, timedelta
 
 
 def is_before(version: str, other: str) -> bool:
     return version.isdecimal() and other.isdecimal() and int(version) < int(other)
 
 
+def has_reached(version: str, goal: str) -> bool:
+    """Versions that are not numbers can only be equal."""
+    return version == goal or is_before(goal, version)
+
+
+@dataclass(frozen=True)
+class Census:
+    """What a consistent read of a kind found, in all of its objects or in the first few."""
+
+    asked_at: float
+    version: str
+    count: int | None
+    """How many objects there are, if the server said."""
+    newest: str
+    """The latest version among the objects that were read. Empty if there were none."""
+    complete: bool
+
+
 @dataclass
 class Progress:
-    confirmed_at: datetime
-    _goals: list[tuple[datetime, str]] = field(default_factory=list)
+    """A watch's position. Times are monotonic."""
 
-    def confirm(self, at: datetime) -> None:
-        self.confirmed_at = max(self.confirmed_at, at)
-        self._goals = [goal for goal in self._goals if goal[0] > self.confirmed_at]
+    confirmed_at: float
+    version: str
+    count: int
+    """The objects at `version`, whether they are published or not."""
+    _pending: list[Census] = field(default_factory=list)
 
-    def expect(self, version: str, asked_at: datetime) -> None:
-        """A consistent read that began at that time found the server at this version."""
-        self._goals.append((asked_at, version))
+    @property
+    def behind(self) -> bool:
+        """Whether a read has shown a change that the watch has yet to deliver."""
+        return any(map(self._differs_from, self._pending))
 
-    def reach(self, version: str) -> None:
-        """All events up to this version have been published."""
-        if reached := [at for at, goal in self._goals if not is_before(version, goal)]:
-            self.confirm(max(reached))
+    def expect(self, census: Census) -> None:
+        self._pending = [*self._pending[-9:], census]
+        self._confirm()
 
+    def advance(self, version: str, added: int = 0) -> None:
+        """All events up to this version are published. They added so many objects, net."""
+        self.version = version
+        self.count += added
+        if self._pending:
+            self._confirm()
 
-@dataclass
-class Silences:
-    """Those of one watch. They count only if it then closes cleanly."""
+    def _confirm(self) -> None:
+        reached = [each.asked_at for each in self._pending if self._has_caught_up_with(each)]
+        self.confirmed_at = max([self.confirmed_at, *reached])
+        self._pending = [each for each in self._pending if each.asked_at > self.confirmed_at]
 
-    started_at: datetime
-    seconds: float
-    caught_up_at: datetime | None = None
+    def _has_caught_up_with(self, census: Census) -> bool:
+        # If no object is newer than our version, we hold them all; if as many, we hold no other.
+        agrees = census.complete and not self._differs_from(census)
+        return agrees or has_reached(self.version, census.version)
 
-    def waited(self, since: datetime, until: datetime) -> None:
-        on_its_way = timedelta(seconds=min(self.seconds / 10, 1))
-        at = min(until, self.started_at + timedelta(seconds=self.seconds)) - on_its_way
-        if at >= since:
-            self.caught_up_at = at
+    def _differs_from(self, census: Census) -> bool:
+        newer = bool(census.newest) and not has_reached(self.version, census.newest)
+        return newer or census.count not in (None, self.count)

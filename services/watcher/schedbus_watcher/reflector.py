@@ -4,36 +4,35 @@ There is one way to start or recover: load the stream, list, publish the differe
 """
 
 import asyncio
-import time
-from collections.abc import Sequence
-from contextlib import aclosing
+from collections.abc import Callable, Sequence
+from contextlib import AbstractAsyncContextManager, aclosing
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import datetime, timedelta
 from typing import Generic, Literal, NoReturn, TypeVar
 
-import msgspec
 import structlog
 
 from schedbus.bus.streams import Stream
 from schedbus.kinds import Kind
-from schedbus.kube import Api, ApiError, UnreachableError
+from schedbus.kube import Api, ApiError
+from schedbus.kube.discovery import UnknownVersionError, discover
 from schedbus.kube.watch import Collection, WatchEvent
 from schedbus.model.errors import UnavailableError
 from schedbus.model.events import Event
 from schedbus.model.meta import Object
+from schedbus.model.resources import Resource
 from schedbus.runtime import metrics
+from schedbus.runtime.backoff import Backoff
+from schedbus.runtime.clock import SYSTEM_CLOCK, Clock
 from schedbus.runtime.health import TaskHealth
-from schedbus.runtime.settings import Settings
 from schedbus.runtime.tasks import run_all
-from schedbus_watcher.progress import Progress, Silences, is_before
-from schedbus_watcher.publisher import StreamPublisher, open_outlet
+from schedbus_watcher.progress import Progress
+from schedbus_watcher.publisher import StreamPublisher
+from schedbus_watcher.watch_loop import WatchLoop
 
 log = structlog.get_logger()
 
 T = TypeVar("T", bound=Object)
-
-_UNSERVED: dict[int, Literal["absent", "forbidden"]] = {404: "absent", 403: "forbidden"}
-_decode_any = msgspec.json.Decoder(Object).decode
 
 
 @dataclass
@@ -41,176 +40,133 @@ class Reflector(Generic[T]):
     kind: Kind[T]
     api: Api
     stream: Stream
-    settings: Settings
+    open_publisher: Callable[[str], AbstractAsyncContextManager[StreamPublisher[T]]]
+    """Given the cluster's UID, it begins a turn at the stream."""
+    stale_after: float
+    clock: Clock = SYSTEM_CLOCK
+
+    def __post_init__(self) -> None:
+        self._labels = (self.stream.bus.cluster, self.kind.name)
+        self._relists = Backoff(1, min(self.stale_after / 2, 60), self.clock)
 
     async def run(self, task_health: TaskHealth) -> None:
         """Ends with an error whenever it has to start over."""
-        bus, asked = self.stream.bus, asyncio.Event()
-        cluster_uid = await self.api.cluster_uid()
-        async with open_outlet(self.stream, self.kind, self.settings, cluster_uid) as publisher:
-            source = Collection(self.api, self.kind.path, self.kind.field_selector)
-            turn = _Turn(self.kind, source, publisher, self.settings, task_health)
-            await turn.sync()
+        await self._relists.wait()
+        async with self.open_publisher(await self.api.cluster_uid()) as publisher:
+            source, progress = await self._sync(publisher, task_health)
+
+            def confirmed_at() -> datetime:
+                return self._time_of_day(progress.confirmed_at)
+
+            await publisher.mark("synced", confirmed_at())
+            log.info("synced", kind=self.kind.name, objects=publisher.published.tally.count)
+            watch_loop = WatchLoop(
+                source,
+                progress,
+                relay=lambda changes: self._relay(publisher, changes),
+                on_confirmed=lambda: publisher.mark("synced", confirmed_at()),
+                stale_after=self.stale_after,
+                task_health=task_health,
+                clock=self.clock,
+            )
+            bus, asked = self.stream.bus, asyncio.Event()
             relist = bus.subjects.control(f"relist.{self.kind.name}")
             async with bus.subscription(relist, lambda _subject, _data: asked.set()):
-                await run_all(turn.watch(), turn.keep_marking(), turn.keep_tidy(), asked.wait())
+                marking = self._keep_marking(publisher, confirmed_at)
+                await run_all(watch_loop.run(), marking, self._keep_tidy(publisher), asked.wait())
         raise UnavailableError("the cache found that the stream does not add up to its markers")
 
-
-def can_resume(error: ApiError | UnreachableError) -> bool:
-    """Whether a broken watch may go on from its last version.
-
-    Not if the server was away: it may be back on an older etcd, where versions are used again.
-    """
-    if isinstance(error, ApiError):
-        return error.status in (401, 429, 500)
-    return not error.refused
-
-
-class _Turn(Generic[T]):
-    """From one list until the next."""
-
-    def __init__(
-        self,
-        kind: Kind[T],
-        source: Collection,
-        publisher: StreamPublisher[T],
-        settings: Settings,
-        task_health: TaskHealth,
-    ) -> None:
-        self._source = source
-        self._publisher = publisher
-        self._published = publisher.published
-        self._settings = settings
-        self._task_health = task_health
-        self._labels = (settings.cluster_name, kind.name)
-        self._grace = max(settings.stale_after / 6, 2)
-        self._version = ""
-        self._progress = Progress(datetime.now(UTC))
-
-    async def sync(self) -> None:
+    async def _sync(
+        self, publisher: StreamPublisher[T], task_health: TaskHealth
+    ) -> tuple[Collection, Progress]:
         """Return once the stream equals a list. Until the kind is served, markers say why not."""
-        pause = 0.25
+        state: Literal["absent", "forbidden"]
+        usual, expected, pause = self.kind.resource, True, 0.25
         while True:
-            self._progress = Progress(datetime.now(UTC))
+            asked_at = self.clock.monotonic()
             try:
-                await self._list()
-            except ApiError as error:
-                if (state := _UNSERVED.get(error.status)) is None:
-                    raise
-                if state == "absent":
-                    await self._publisher.send_missed(self._published.keys())
-                    self._task_health.ok()
-                else:
-                    self._task_health.report(error)
-                await self._publisher.mark(state, self._progress.confirmed_at)
-                await asyncio.sleep(pause)
-                pause = min(pause * 2, self._settings.stale_after / 6)
-            else:
-                await self._publisher.mark("synced", self._progress.confirmed_at)
-                log.info("synced", kind=self._labels[1], objects=self._published.tally.count)
-                return
-
-    async def _list(self) -> None:
-        unseen = self._published.keys()
-        async with aclosing(self._source.pages()) as pages:
-            async for page in pages:
-                sightings = [self._published.read(raw) for raw in page.items or ()]
-                objects = [sighting.object for sighting in sightings]
-                if unseen:
-                    unseen.difference_update(obj.key for obj in objects)
-                    await self._publisher.send_missed(
-                        [obj.key for obj in objects if self._published.replaced(obj)]
-                    )
-                now = datetime.now(UTC)
-                await self._send([self._published.saw(each, now) for each in sightings])
-                self._version = page.metadata.resource_version
-                self._task_health.beat()
-        await self._publisher.send_missed(unseen)
-        metrics.relists.labels(*self._labels).inc()
-
-    async def watch(self) -> NoReturn:
-        # After a failure the watch is short, so that it is confirmed again soon.
-        full = max(int(self._settings.stale_after / 3), 1)
-        seconds = 1 if self._task_health.problem else full
-        while True:
-            try:
-                await self._watch_for(seconds)
-            except (ApiError, UnreachableError) as error:
-                if not can_resume(error):
-                    raise
-                if isinstance(error, UnreachableError):
-                    # A load balancer accepts connections for a server that is away. If this
-                    # fails too, that is the case, and we start over.
-                    await self._check_server()
-                await self._task_health.back_off(error)
-                seconds = 1
-            else:
-                self._task_health.ok()
-                seconds = full
-
-    async def _watch_for(self, seconds: int) -> None:
-        """Bookmarks confirm nothing: they keep coming while etcd is frozen."""
-        started_at, started = datetime.now(UTC), time.monotonic()
-        silences, waiting_since, quiet = Silences(started_at, seconds), started_at, True
-        async with aclosing(self._source.watch(self._version, seconds, self._grace)) as batches:
-            async for batch in batches:
-                silences.waited(waiting_since, datetime.now(UTC))
-                await self._relay(batch)
-                waiting_since, quiet = datetime.now(UTC), False
-        silences.waited(waiting_since, datetime.now(UTC))
-        lasted = time.monotonic() - started
-        await self._check_server()
-        if lasted >= seconds * 0.9:
-            if silences.caught_up_at:
-                self._progress.confirm(silences.caught_up_at)
-            await self._publisher.mark("synced", self._progress.confirmed_at)
-        elif quiet:
-            # A server that hangs up on a slow reader has sent something. This is a proxy's doing.
-            self._progress.confirm(started_at)
-            await asyncio.sleep(0.5)
-
-    async def _check_server(self) -> None:
-        """A watch from a version that the server has yet to reach is silent, not an error."""
-        asked_at = datetime.now(UTC)
-        current = await self._source.version(self._grace)
-        if is_before(current, self._version):
-            raise UnavailableError(f"the API server went back from {self._version} to {current}")
-        self._progress.expect(current, asked_at)
-        if current == self._version:
-            self._progress.reach(current)
-
-    async def _relay(self, batch: Sequence[WatchEvent]) -> None:
-        async with self._publisher.lock:
-            now, events = datetime.now(UTC), []
-            for change in batch:
-                if change.type == "BOOKMARK":
+                if resource := usual if expected else await discover(self.api, usual):
+                    source = self._source(resource, task_health)
+                    return source, await self._list(source, publisher, task_health)
+                state = "absent"
+                await publisher.send_missed(publisher.published.keys())
+                task_health.ok()
+            except (ApiError, UnknownVersionError) as error:
+                if isinstance(error, ApiError) and error.status != 403:
+                    if error.status != 404 or not expected:
+                        raise
+                    expected = False  # Anyone can send a 404, so discovery has to bear it out.
                     continue
-                sighting = self._published.read(change.object)
-                if self._published.replaced(sighting.object):
+                # Either way there may be objects that we cannot see, and answers have to say so.
+                state = "forbidden"
+                task_health.report(error)
+            await publisher.mark(state, self._time_of_day(asked_at))
+            await self.clock.sleep(pause)
+            pause = min(pause * 2, self.stale_after / 3, 60)
+
+    def _source(self, resource: Resource, task_health: TaskHealth) -> Collection:
+        path = resource.collection(self.kind.namespace)
+        return Collection(self.api, path, self.kind.field_selector, task_health.report)
+
+    async def _list(
+        self, source: Collection, publisher: StreamPublisher[T], task_health: TaskHealth
+    ) -> Progress:
+        published, progress = publisher.published, Progress(self.clock.monotonic(), "", 0)
+        unseen = published.keys()
+        try:
+            async with aclosing(source.pages()) as pages:
+                async for page in pages:
+                    sightings = [published.read(raw) for raw in page.items or ()]
+                    progress.advance(page.metadata.resource_version, len(sightings))
+                    if unseen:
+                        objects = [sighting.object for sighting in sightings]
+                        unseen.difference_update(obj.key for obj in objects)
+                        await publisher.send_missed(
+                            [obj.key for obj in objects if published.replaced(obj)]
+                        )
+                    now = self.clock.now()
+                    await self._send(publisher, [published.saw(each, now) for each in sightings])
+                    task_health.beat()
+        finally:
+            if progress.version:  # A list that got no page cost the server next to nothing.
+                self._relists.record()
+        await publisher.send_missed(unseen)
+        metrics.relists.labels(*self._labels).inc()
+        return progress
+
+    async def _relay(self, publisher: StreamPublisher[T], changes: Sequence[WatchEvent]) -> None:
+        published = publisher.published
+        async with publisher.lock:
+            now, events = self.clock.now(), []
+            for change in changes:
+                sighting = published.read(change.object)
+                if published.replaced(sighting.object):
                     raise UnavailableError(f"the watch skipped a delete of {sighting.object.key}")
                 if change.type == "DELETED":
-                    events.append(self._published.deleted(sighting.object, now))
+                    events.append(published.deleted(sighting.object, now))
                 else:
-                    events.append(self._published.saw(sighting, now))
-            await self._send(events)
-        self._version = _decode_any(batch[-1].object).metadata.resource_version
-        self._progress.reach(self._version)
-        self._task_health.beat()
+                    events.append(published.saw(sighting, now))
+            await self._send(publisher, events)
 
-    async def _send(self, events: Sequence[Event[T] | None]) -> None:
+    async def _send(self, publisher: StreamPublisher[T], events: Sequence[Event[T] | None]) -> None:
         news = [event for event in events if event]
         if news:
-            await self._publisher.send(news)
+            await publisher.send(news)
         metrics.events_seen.labels(*self._labels).inc(len(events))
         metrics.events_dropped.labels(*self._labels).inc(len(events) - len(news))
 
-    async def keep_marking(self) -> NoReturn:
-        while True:
-            await asyncio.sleep(self._settings.marker_interval)
-            await self._publisher.mark("synced", self._progress.confirmed_at)
+    def _time_of_day(self, monotonic: float) -> datetime:
+        """Worked out anew each time, so that an age stays true if the wall clock is stepped."""
+        return self.clock.now() - timedelta(seconds=self.clock.monotonic() - monotonic)
 
-    async def keep_tidy(self) -> NoReturn:
+    async def _keep_marking(
+        self, publisher: StreamPublisher[T], confirmed_at: Callable[[], datetime]
+    ) -> NoReturn:
         while True:
-            await self._publisher.tidy()
-            await asyncio.sleep(self._settings.marker_interval)
+            await self.clock.sleep(min(2.0, self.stale_after / 10))
+            await publisher.mark("synced", confirmed_at())
+
+    async def _keep_tidy(self, publisher: StreamPublisher[T]) -> NoReturn:
+        while True:
+            await publisher.tidy()
+            await self.clock.sleep(min(2.0, self.stale_after / 10))

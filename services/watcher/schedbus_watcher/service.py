@@ -1,26 +1,37 @@
 """The watcher service."""
 
+from functools import partial
+from typing import Any
+
 import msgspec
 
 from schedbus.bus.connection import Bus
 from schedbus.bus.roster import Duty, Roster
 from schedbus.bus.streams import Stream
+from schedbus.kinds import Kind
 from schedbus.kube import Api
 from schedbus.runtime.health import Health
 from schedbus.runtime.settings import Settings
+from schedbus_watcher.publisher import open_outlet
 from schedbus_watcher.reflector import Reflector
 
 
 async def run(settings: Settings, health: Health) -> None:
     kinds = settings.chosen_kinds()
+    # By default this outlasts the 15 s for which Priority and Fairness may queue a request.
     patience = min(max(settings.stale_after, 5), 30)
     async with (
         Bus(settings, service=True) as bus,
         Api(settings.kubeconfig, settings.context, timeout=patience) as api,
     ):
         duties: dict[str, Duty] = {
-            name: Reflector(kind, api, Stream(bus, name), settings).run
-            for name, kind in kinds.items()
+            name: reflector_of(kind, api, bus, settings).run for name, kind in kinds.items()
         }
         filters = msgspec.to_builtins(settings.filters) | {"kinds": sorted(kinds)}
         await Roster(bus, health, "watcher", filters).run(lambda: duties)
+
+
+def reflector_of(kind: Kind[Any], api: Api, bus: Bus, settings: Settings) -> Reflector[Any]:
+    stream = Stream(bus, kind.name)
+    open_publisher = partial(open_outlet, stream, kind, settings)
+    return Reflector(kind, api, stream, open_publisher, settings.stale_after)
