@@ -4,7 +4,7 @@ Requests go straight to aiohttp, because the `kubernetes` package's generated mo
 times as much to decode as our trimmed structs.
 """
 
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
 from functools import partial
 from typing import Any, Self
@@ -170,7 +170,7 @@ class Api:
         credentials: Credentials,
         method: str,
         path: str,
-        headers: list[tuple[str, str]],
+        headers: Sequence[tuple[str, str]],
         options: Json,
     ) -> aiohttp.ClientResponse:
         return await self._transport.send(
