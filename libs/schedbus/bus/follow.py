@@ -60,7 +60,7 @@ async def follow(
 
 
 def _take_in(mirror: Mirror[T], batch: Sequence[Entry], markers: str) -> Iterator[Notice[T]]:
-    for sequence, subject, data in batch:
+    for sequence, subject, data, _ in batch:
         if subject != markers:
             yield from mirror.event(sequence, data)
             continue

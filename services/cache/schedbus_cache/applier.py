@@ -133,7 +133,7 @@ class Applier:
         self, entries: Sequence[Entry]
     ) -> tuple[dict[str, RawRecord | None], Marker | None]:
         news, marker = {}, None
-        for sequence, subject, data in entries:
+        for sequence, subject, data, _ in entries:
             self._audit.read(sequence)
             try:
                 if subject == self.stream.marker_subject:

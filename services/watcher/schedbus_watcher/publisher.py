@@ -68,7 +68,7 @@ class StreamPublisher(Generic[T]):
         if info.state.messages:
             async with read(self._stream) as reader:
                 async for batch in reader:
-                    for sequence, subject, data in batch:
+                    for sequence, subject, data, _ in batch:
                         if event := self._ours(subject, data):
                             self.published.restore(event)
                             if event.gone:
