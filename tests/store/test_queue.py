@@ -4,34 +4,7 @@ from dataclasses import dataclass, field
 import pytest
 
 from schedbus.store.queue import Queue, all_queues
-
-
-@dataclass
-class Clock:
-    now: float = 1_800_000_000.0
-
-    def __call__(self):
-        return self.now
-
-
-@pytest.fixture
-def clock():
-    return Clock()
-
-
-@pytest.fixture
-def queue(store, clock):
-    return Queue(store, "test", clock=clock)
-
-
-async def take(queue, count=1000):
-    return [claim.key for claim in (await queue.take(count)).leases]
-
-
-async def hold(queue, key):
-    await queue.add([key])
-    (claim,) = (await queue.take(1)).leases
-    return claim
+from tests.store.taking import hold, take
 
 
 async def test_keys_come_out_in_order_and_once(queue):

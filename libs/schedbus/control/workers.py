@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
@@ -63,8 +63,8 @@ class Workers:
                 await asyncio.sleep(_GATE_SECONDS)
                 continue
             pause = 1.0
-            if (room := self.count - len(self._running)) > 0:
-                leases, next_timer = await self.queue.take(room)
+            if room := free_workers(self.count, [lease.namespace for lease in self._running]):
+                leases, next_timer = await self.queue.take(room, self._running, most=self.count)
                 for lease in leases:
                     self._running[lease] = asyncio.create_task(self._work(lease)), time.monotonic()
                 if next_timer is not None:
@@ -167,6 +167,17 @@ class Workers:
         spent = [time.monotonic() - since for _, since in self._running.values()]
         metrics.unfinished_seconds.labels(name, name).set(sum(spent))
         metrics.longest_seconds.labels(name, name).set(max(spent, default=0))
+
+
+def free_workers(count: int, namespaces: Sequence[str]) -> int:
+    """How many more keys may start, given the namespace of each that is running.
+
+    A namespace may use all `count` workers, and one more is then there for the others. Keeping one
+    of the `count` back instead would slow a cluster that has a single busy namespace. Whoever asks
+    for one worker may rely on one key at a time, and gets no spare.
+    """
+    all_held_by_one = count > 1 and len(set(namespaces)) == 1 and len(namespaces) == count
+    return 1 if all_held_by_one else max(count - len(namespaces), 0)
 
 
 def _record(outcome: Outcome) -> None:

@@ -1,13 +1,15 @@
-"""A controller's work queue: client-go's contract, shared by all replicas.
+"""A controller's work queue: client-go's contract, shared by all replicas and fair to namespaces.
 
-- First in, first out. Adding a key that waits changes nothing.
+- Namespaces take turns, and each is first in, first out. Adding a key that waits changes nothing.
 - One worker holds a key from `take` until it is finished. Adds meanwhile merge into one rerun.
 - A key has one timer, and the earliest wins. An add does not cancel it.
 - A key whose lease runs out is added again, so a dead worker loses nothing.
 - Fresh keys go before resyncs, but every tenth turn is theirs.
+- Retries share one rate limit, and a part of it is kept for a key's first few.
 """
 
-from collections.abc import Callable, Collection, Sequence
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
@@ -24,7 +26,19 @@ from schedbus.store.memory import scope
 
 _MICRO = 1_000_000
 _RESYNC_SHARE = 10
-_LIMITER = {"base": 5000, "cap": 1000 * _MICRO, "interval": _MICRO // 10, "burst": 100}
+# Once retries stand in line for over a second, the 10 a second are split: 8 for the line, and 2
+# for keys that may leave it early because they have only begun to fail.
+_EARLY_INTERVAL = _MICRO // 2
+_LIMITER = {
+    "base": 5000,
+    "cap": 1000 * _MICRO,
+    "interval": _MICRO // 10,
+    "burst": 100,
+    "long_line": _MICRO,
+    "set_aside": _MICRO // 8 - _MICRO // 10,
+    "first_retries": 3,
+    "early_interval": _EARLY_INTERVAL,
+}
 _LONGEST_DELAY = 10 * 365 * 86400
 _LONGEST_ERROR = 1000
 
@@ -37,11 +51,16 @@ class Lease:
     """1, plus the failures since the last success."""
     waited: float
 
+    @property
+    def namespace(self) -> str:
+        """What comes before the key's first slash. Keys with none count as one namespace."""
+        return self.key[: max(self.key.find("/"), 0)]
+
 
 class Taken(NamedTuple):
     leases: list[Lease]
     next_timer: float | None
-    """Seconds until the earliest timer."""
+    """Seconds until another `take` may find more, even if nothing is added."""
 
 
 class Position(Message, kw_only=True):
@@ -126,7 +145,8 @@ class Queue:
                 "or another replica took over"
             )
 
-    async def take(self, count: int) -> Taken:
+    async def take(self, count: int, held: Iterable[Lease] = (), most: int | None = None) -> Taken:
+        """Namespaces with the fewest of the caller's `held` go first, and none gets over `most`."""
         holder = new_token()
         taken, due = await self._run(
             scripts.TAKE,
@@ -134,12 +154,15 @@ class Queue:
             holder=holder,
             lease=_micros(self.lease),
             resync_share=_RESYNC_SHARE,
+            early_interval=_EARLY_INTERVAL,
+            held=dict(Counter(lease.namespace for lease in held)),
+            most=most,
         )
         leases = [Lease(key.decode(), holder, n, waited / _MICRO) for key, n, waited in taken]
         return Taken(leases, None if due < 0 else due / _MICRO)
 
     async def rung(self) -> bool:
-        """Wait up to a second for news: a key in an empty queue, or an earlier timer."""
+        """Wait up to a second for news: a namespace's first waiting key, or an earlier timer."""
         bell = self._parts["bell"]
         news = await self._store.command("XREAD", "BLOCK", 1000, "STREAMS", bell, self._last_ring)
         if news:
@@ -163,7 +186,10 @@ class Queue:
     async def fail(
         self, lease: Lease, error: str, *, at_least: float = 0, at_most: float | None = None
     ) -> float | None:
-        """Retry after the longer of 5 ms doubled for each failure, and a shared 10 a second."""
+        """Retry after the longer of 5 ms doubled for each failure, and a shared 10 a second.
+
+        A key's first retries may come sooner than that, but never before its own backoff.
+        """
         limiter = _LIMITER | {"at_least": _micros(at_least)}
         return await self._finish(lease, at_most, error=error[:_LONGEST_ERROR], limiter=limiter)
 

@@ -1,9 +1,13 @@
 """The work queue's moves, each atomic. Times are microseconds on Redis's own clock."""
 
 from schedbus.store.connection import Script
+from schedbus.store.queue_fairness import EARLY_RETRIES, TURNS
 from schedbus.store.throttle import BUCKET
 
-PARTS = ("fresh", "resync", "delayed", "running", "holders", "dirty", "failures", "meta", "bell")
+PARTS = (
+    *("fresh", "resync", "delayed", "running", "holders", "dirty", "failures", "meta", "bell"),
+    *("fresh-index", "fresh-turns", "resync-index", "resync-turns", "early"),
+)
 
 _QUEUE = """
 local fresh, resync  = KEYS[1], KEYS[2] -- zsets: waiting keys, by when they came
@@ -12,22 +16,39 @@ local running        = KEYS[4]          -- zset: held keys, by the end of their 
 local holders, dirty = KEYS[5], KEYS[6] -- hashes: who holds a key; the lane it was added to since
 local failures, meta = KEYS[7], KEYS[8] -- hashes: attempts and error; counters and positions
 local bell           = KEYS[9]          -- stream: wakes the idle replicas
+local lanes = {
+  -- index: zset of a lane's keys as namespace/STAMPkey, in the order of that text
+  -- turns: zset of their namespaces, by when each came or was last served
+  -- mark:  the field of `meta` with the last stamp that the index has taken in
+  fresh  = {keys = fresh,  index = KEYS[10], turns = KEYS[11], mark = 'indexed:fresh'},
+  resync = {keys = resync, index = KEYS[12], turns = KEYS[13], mark = 'indexed:resync'},
+}
+local early          = KEYS[14]         -- zset: first retries, by the end of their own backoff
 local now = args.now or clock()
 
 local function waiting() return redis.call('ZCARD', fresh) + redis.call('ZCARD', resync) end
 local function earliest(key) return tonumber(redis.call('ZRANGE', key, 0, 0, 'WITHSCORES')[2]) end
-local function ring() redis.call('XADD', bell, 'MAXLEN', 1, '*', 'ring', 1) end
+local function namespace_of(key) return string.match(key, '^([^/]*)/') or '' end
+
+local rung = false
+local function ring() rung = rung or redis.call('XADD', bell, 'MAXLEN', 1, '*', 'ring', 1) end
+
+-- Stamps never tie, or the order would be that of the names.
+local function new_stamp()
+  local stamp = math.max(now, tonumber(redis.call('HGET', meta, 'stamp') or 0) + 1)
+  redis.call('HSET', meta, 'stamp', stamp)
+  return stamp
+end
 
 local function add(key, lane)
   if redis.call('ZSCORE', running, key) then
     redis.call(lane == 'fresh' and 'HSET' or 'HSETNX', dirty, key, lane)
   elseif not redis.call('ZSCORE', fresh, key) then
-    if waiting() == 0 then ring() end
-    -- Stamps never tie, or the order would be that of the names.
-    local stamp = math.max(now, tonumber(redis.call('HGET', meta, 'stamp') or 0) + 1)
-    redis.call('HSET', meta, 'stamp', stamp)
+    local has_turn = redis.call('ZSCORE', lanes[lane].turns, namespace_of(key))
+    if not has_turn or waiting() == 0 then ring() end
+    local stamp = new_stamp()
     if lane == 'fresh' then redis.call('ZREM', resync, key) end
-    redis.call('ZADD', lane == 'fresh' and fresh or resync, 'NX', stamp, key)
+    redis.call('ZADD', lanes[lane].keys, 'NX', stamp, key)
   end
 end
 
@@ -60,7 +81,7 @@ ADD = Script(
     local trigger = args.trigger
     if trigger then
       -- Both checks fail after Redis has lost writes, and the trigger then starts over.
-      local state, field = KEYS[10], 'trigger:' .. trigger.kind
+      local state, field = KEYS[#KEYS], 'trigger:' .. trigger.kind
       local position = redis.call('HGET', meta, field)
       if (position and cjson.decode(position).token or '') ~= trigger.follows then return 0 end
       local cache = cjson.decode(redis.call('HGET', state, trigger.kind) or '{}')
@@ -76,6 +97,8 @@ ADD = Script(
 TAKE = Script(
     BUCKET,
     _QUEUE,
+    TURNS,
+    EARLY_RETRIES,
     """
     -- First, so that a Redis at maxmemory refuses the whole script.
     local turn = redis.call('HINCRBY', meta, 'turn', 0)
@@ -87,21 +110,27 @@ TAKE = Script(
       redis.call('ZREM', delayed, key)
       add(key, 'fresh')
     end
+    retry_early(args.early_interval)
+    update_index(lanes.fresh)
+    update_index(lanes.resync)
 
     local taken = {}
-    while #taken < args.count and waiting() > 0 do
+    while #taken < args.count do
+      local first, second = lanes.fresh, lanes.resync
+      if (turn + 1) % args.resync_share == 0 then first, second = second, first end
+      local key, stamp = pop(first, args.held, args.most or math.huge)
+      if not key then key, stamp = pop(second, args.held, args.most or math.huge) end
+      if not key then break end
       turn = (turn + 1) % args.resync_share
-      local first, second = fresh, resync
-      if turn == 0 then first, second = resync, fresh end
-      local popped = redis.call('ZPOPMIN', redis.call('ZCARD', first) > 0 and first or second)
-      local key = popped[1]
+      redis.call('ZREM', early, key)
       redis.call('ZADD', running, now + args.lease, key)
       redis.call('HSET', holders, key, args.holder)
-      taken[#taken + 1] = {key, attempts(key) + 1, math.max(now - popped[2], 0)}
+      taken[#taken + 1] = {key, attempts(key) + 1, math.max(now - stamp, 0)}
     end
     redis.call('HSET', meta, 'turn', turn)
-    local due = earliest(delayed)
-    return {taken, due and math.max(due - now, 0) or -1}
+    local due = math.min(earliest(delayed) or math.huge, next_early_retry() or math.huge)
+    if unfinished then due = now end
+    return {taken, due < math.huge and math.max(due - now, 0) or -1}
     """,
 )
 
@@ -136,11 +165,19 @@ FINISH = Script(
     if args.error then
       local count, limiter = attempts(key), args.limiter
       if limiter then
-        delay = math.max(
-          math.min(limiter.base * 2 ^ math.min(count, 40), limiter.cap),
-          draw(meta, 'bucket', now, limiter.interval, limiter.burst),
-          limiter.at_least)
-        delay = math.min(delay, args.delay or delay)
+        local backoff = math.min(limiter.base * 2 ^ math.min(count, 40), limiter.cap)
+        backoff = math.max(backoff, limiter.at_least)
+        local in_line = draw(meta, 'bucket', now, limiter.interval, limiter.burst)
+        delay = math.min(math.max(backoff, in_line), args.delay or math.huge)
+        if in_line > limiter.long_line then
+          draw(meta, 'bucket', now, limiter.set_aside, 0)
+          if count < limiter.first_retries and backoff < delay then
+            redis.call('ZADD', early, now + backoff, key)
+          end
+        elseif in_line > 0 then
+          -- A short line has the whole rate, so no key goes early until its end.
+          redis.call('HSET', meta, 'early', now + in_line + limiter.early_interval)
+        end
       end
       redis.call('HSET', failures, key, cjson.encode({attempts = count + 1, error = args.error}))
     elseif args.forget then
