@@ -30,6 +30,7 @@ _HOMES = {
     "model.zones": "NodeTopology",
     "runtime.settings": "Settings",
     "model.requests": "effective_request",
+    "workloads": "Workload read_workload",
 }
 
 if TYPE_CHECKING:
@@ -65,6 +66,7 @@ if TYPE_CHECKING:
     from schedbus.model.status import Status
     from schedbus.model.zones import NodeTopology
     from schedbus.runtime.settings import Settings
+    from schedbus.workloads import Workload, read_workload
 else:
 
     def __getattr__(name):
@@ -121,11 +123,13 @@ __all__ = [
     "Trigger",
     "UnavailableError",
     "Updated",
+    "Workload",
     "amounts",
     "custom_kind",
     "diff",
     "effective_request",
     "follow",
     "on",
+    "read_workload",
     "run",
 ]

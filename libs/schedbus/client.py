@@ -1,7 +1,8 @@
-"""Asks the cache, over NATS alone."""
+"""Asks the cache, over NATS alone. Only reading a live workload needs the API server."""
 
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Self, TypeVar
+from typing import TYPE_CHECKING, Self, TypeVar
 
 import msgspec
 
@@ -13,6 +14,9 @@ from schedbus.model.estimates import Estimate, EstimateQuery
 from schedbus.model.status import Status
 from schedbus.model.zones import NodeTopology
 from schedbus.runtime.settings import Settings
+
+if TYPE_CHECKING:
+    from schedbus.workloads import Source, Workload
 
 T = TypeVar("T")
 
@@ -59,9 +63,42 @@ class Client:
         query = ListQuery(name=name, selector=selector, allow_stale=allow_stale)
         return await self._list("topology", query, Listing[NodeTopology])
 
-    async def estimate(self, query: EstimateQuery) -> Estimate:
-        """Counts cover the whole cluster. Nodes are listed a page at a time: see `next`."""
-        return await self._ask("estimate", query, Estimate)
+    async def workload(
+        self,
+        *sources: "Source",
+        like: Sequence[str] = (),
+        names: Sequence[str] = (),
+        together: bool = False,
+        namespace: str = "",
+    ) -> "Workload":
+        """As `read_workload`, and with the settings' kubeconfig it also reads live objects.
+
+        Those are the `KIND/NAME`s of `like`, and any that a manifest refers to and no source has.
+        """
+        from schedbus.lookup import look_up_workload  # Most commands never need a YAML parser.
+
+        return await look_up_workload(
+            sources,
+            like=[like] if isinstance(like, str) else like,
+            names=names,
+            together=together,
+            namespace=namespace,
+            kubeconfig=self.settings.kubeconfig,
+            context=self.settings.context,
+        )
+
+    async def estimate(self, query: EstimateQuery, *, every_node: bool = False) -> Estimate:
+        """Counts cover the whole cluster. Nodes are listed a page at a time: see `next`.
+
+        With `every_node` the later pages are added to the list. The counts stay those of the first.
+        """
+        answer = await self._ask("estimate", query, Estimate)
+        while every_node and answer.next is not None:
+            page = await self.estimate(msgspec.structs.replace(query, after=answer.next))
+            answer.nodes |= page.nodes
+            answer.node_limits |= page.node_limits
+            answer.next, answer.stale = page.next, answer.stale or page.stale
+        return answer
 
     async def _list(self, name: str, query: ListQuery, shape: type[Listing[T]]) -> Listing[T]:
         """All pages as one. The first is the oldest, so its `as_of` holds for them all."""

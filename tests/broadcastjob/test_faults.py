@@ -200,7 +200,7 @@ async def test_a_strangers_pod_under_our_name_is_reported_and_left_alone(site, s
 WRONG = {
     "policy": ({"failurePolicy": {"type": "Retry"}}, "InvalidSpec", "spec.failurePolicy.type"),
     "negative": ({"parallelism": -1}, "InvalidSpec", "spec.parallelism"),
-    "quantity": ({"template": pod_spec(cpu="lots")}, "InvalidSpec", "resources.requests[cpu]"),
+    "quantity": ({"template": pod_spec(cpu="lots")}, "InvalidSpec", "resources.requests.cpu"),
     "unreadable": ({"template": pod_spec(tolerations="all")}, "InvalidSpec", "spec.tolerations"),
     "operator": (
         {"template": pod_spec(affinity=requiring({"key": "k", "operator": "Equals"}))},

@@ -3,9 +3,11 @@
 import asyncio
 import json
 
+import msgspec
 import pytest
 import yaml
 
+from schedbus.client import Client
 from schedbus.kinds import POD
 from schedbus.model.resources import PODS
 from schedbus_cli.commands import estimate
@@ -70,6 +72,16 @@ async def test_a_manifest_gets_its_count_and_the_reasons(ask, tmp_path):
     assert answer | expected == answer
     assert answer["asOf"]
     assert sum(answer["excluded"].values()) == 3
+
+
+async def test_a_program_gets_the_commands_answer(ask, pipeline):
+    daemons = workload("DaemonSet", "logs", cpu="1")
+    printed = await ask("-f", "-", "-o", "json", stdin=json.dumps(daemons).encode())
+    async with Client(pipeline.settings) as client:
+        query = (await client.workload(daemons)).query(limit=1)
+        answer = msgspec.to_builtins(await client.estimate(query, every_node=True))
+    assert answer["nodes"] == {"a": 1, "b": 1, "c": 1}
+    assert answer | {"asOf": None} == printed | {"asOf": None}
 
 
 async def test_a_plain_request_meets_taints_and_quotas(api, nodes, pipeline):

@@ -1,14 +1,13 @@
-"""How an estimate is put into words, and what `-f` and `--like` refuse."""
+"""How an estimate is put into words, and what `--like` refuses."""
 
 import pytest
 
+from schedbus.client import Client
 from schedbus.model.errors import InputError
 from schedbus.model.estimates import Estimate, QuotaLimit
 from schedbus.runtime.settings import Settings
 from schedbus_cli.explain import explain, verdict
-from schedbus_cli.manifests import MAX_BYTES
-from schedbus_cli.sources import fetch_objects, read_files
-from tests.manifests.samples import DEPLOYMENT, pod, read
+from tests.unit.workloads.samples import DEPLOYMENT, pod, read
 
 
 def words(manifest=None, **fields):
@@ -72,22 +71,6 @@ def test_a_clusters_text_cannot_reach_the_terminal():
     assert text.count("\\x1b[31m") == 5
 
 
-def test_a_path_that_cannot_be_read_is_named(tmp_path):
-    for name, message in [
-        (tmp_path / "gone.yaml", "gone.yaml: No such file or directory"),
-        (tmp_path, "the folder has no .yaml, .yml or .json file"),
-        ("", "'' is not a path"),
-    ]:
-        with pytest.raises(InputError, match=message):
-            read_files([str(name)])
-
-
-def test_a_huge_file_is_not_read_to_its_end(tmp_path):
-    with (path := tmp_path / "huge.yaml").open("wb") as file:
-        file.truncate(8 * MAX_BYTES)
-    assert len(read_files([str(path)])[str(path)]) == MAX_BYTES + 1
-
-
 @pytest.mark.parametrize(
     ("reference", "message"),
     [
@@ -99,4 +82,4 @@ def test_a_huge_file_is_not_read_to_its_end(tmp_path):
 )
 async def test_a_reference_is_checked_before_any_call(reference, message, tmp_path):
     with pytest.raises(InputError, match=message):
-        await fetch_objects(Settings(kubeconfig=str(tmp_path / "none")), [reference], "default")
+        await Client(Settings(kubeconfig=str(tmp_path / "none"))).workload(like=[reference])

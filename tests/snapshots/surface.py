@@ -30,6 +30,7 @@ _ONLY = {
     "Cache": "get list keys pods_on",
     "Memory": "get set delete fields",
     "Context": "cache api memory settings now report wake_within",
+    "Workload": "query components ignored",
     "Pipeline": "start run stop status synced listen cached idle",
 }
 
@@ -59,7 +60,7 @@ def _describe(name, thing):
             yield from (f"{name} is {base.__name__}" for base in thing.__mro__[1:-2])
         elif issubclass(thing, msgspec.Struct):
             yield from (f"{name}.{field}" for field in thing.__struct_fields__)
-        elif thing not in (schedbus.Settings, schedbus.Context):
+        elif thing not in (schedbus.Settings, schedbus.Context, schedbus.Workload):
             yield from _parameters(name, thing)
         yield from _members(name, thing)
 

@@ -4,16 +4,21 @@ from collections.abc import Iterator, Mapping
 
 from schedbus.model.estimates import Estimate
 from schedbus.model.quantity import NANO, Amounts, format_amount, format_nanos, is_bytes
-from schedbus_cli.manifests import Subject
+from schedbus.workloads import Workload
 from schedbus_cli.output import amount, plain, table
 
 
-def explain(subject: Subject, answer: Estimate, *, together: bool = False) -> str:
+def explain(workload: Workload, answer: Estimate) -> str:
     """The count first, then its reasons."""
     opening = [
-        verdict(answer.replicas, _wanted(subject, answer), together=together, exact=answer.exact),
-        *_subject_lines(subject, answer.request, together),
-        *_quota_lines(subject, answer),
+        verdict(
+            answer.replicas,
+            _wanted(workload, answer),
+            together=workload.together,
+            exact=answer.exact,
+        ),
+        *_workload_lines(workload, answer.request),
+        *_quota_lines(workload, answer),
     ]
     paragraphs = [
         "\n".join(map(plain, opening)),
@@ -26,28 +31,26 @@ def explain(subject: Subject, answer: Estimate, *, together: bool = False) -> st
 
 
 def explain_fleet(
-    subject: Subject,
+    workload: Workload,
     answers: Mapping[str, Estimate],
     unanswered: Mapping[str, str],
-    *,
-    together: bool = False,
 ) -> str:
     """One line for each cluster. At least one has answered."""
     every = list(answers.values())
     total = verdict(
         sum(each.replicas for each in every),
-        _wanted(subject, every[0]),
-        together=together,
+        _wanted(workload, every[0]),
+        together=workload.together,
         exact=all(each.exact for each in every),
     )
     reach = f"{len(answers)} of {_some(len(answers) + len(unanswered), 'cluster')} answered."
-    opening = [f"{total} {reach}", *_subject_lines(subject, every[0].request, together)]
+    opening = [f"{total} {reach}", *_workload_lines(workload, every[0].request)]
     rows = [
         (name, each.replicas, _certainty(each), _main_limit(each)) for name, each in answers.items()
     ]
     paragraphs = [
         "\n".join(map(plain, opening)),
-        table(("CLUSTER", "SETS" if together else "PODS", "EXACT", "MAIN LIMIT"), rows),
+        table(("CLUSTER", "SETS" if workload.together else "PODS", "EXACT", "MAIN LIMIT"), rows),
         table(("DID NOT ANSWER", "WHY"), unanswered.items()) if unanswered else "",
         _remarks(
             sorted({text for each in every for text in each.inexact}),
@@ -67,16 +70,16 @@ def verdict(count: int, wanted: int | None, *, together: bool, exact: bool) -> s
     return text + ("." if exact else " (not exact).")
 
 
-def _wanted(subject: Subject, answer: Estimate) -> int | None:
+def _wanted(workload: Workload, answer: Estimate) -> int | None:
     """None for a workload that has pods: the new ones need not make up its whole number."""
-    return answer.wanted if subject.ready is None else None
+    return answer.wanted if workload.ready is None else None
 
 
-def _subject_lines(subject: Subject, request: Amounts, together: bool) -> Iterator[str]:
+def _workload_lines(workload: Workload, request: Amounts) -> Iterator[str]:
     asks = ", ".join(f"{name} {_amount(name, value)}" for name, value in sorted(request.items()))
-    parts = subject.components
+    parts = workload.components
     homes = ", ".join(dict.fromkeys(each.namespace for each in parts))
-    if together:
+    if workload.together:
         sizes = (f"{1 if each.replicas is None else each.replicas} x {each.name}" for each in parts)
         yield f"A set is {' + '.join(sizes)}, in namespace {homes}."
         yield f"Each set requests {asks or 'nothing'}."
@@ -84,20 +87,20 @@ def _subject_lines(subject: Subject, request: Amounts, together: bool) -> Iterat
         name = parts[0].name
         whose = name and f" {'like' if name.startswith('pod/') else 'of'} {name}"
         yield f"Each pod{whose}, in namespace {homes}, requests {asks or 'nothing'}."
-    if subject.ready is not None:
+    if workload.ready is not None:
         wanted = sum(each.replicas or 0 for each in parts)
-        state = f"wants {wanted} and has {subject.ready}" if wanted else f"has {subject.ready}"
+        state = f"wants {wanted} and has {workload.ready}" if wanted else f"has {workload.ready}"
         yield f"It {state} ready. The count comes on top of the pods that have a node."
 
 
-def _quota_lines(subject: Subject, answer: Estimate) -> Iterator[str]:
+def _quota_lines(workload: Workload, answer: Estimate) -> Iterator[str]:
     if (quota := answer.quota) is None:
         return
     line = f"{quota.resource}: {quota.reason}"
     if quota.replicas < answer.fit_on_nodes:
         room = f"The nodes have room for {answer.fit_on_nodes}"
         yield f"{room}, but the quota {quota.name} admits {quota.replicas} ({line})."
-        if subject.waiting:
+        if workload.waiting:
             yield "This pod has been admitted already, so the quota is not why it waits."
     else:
         yield f"The quota {quota.name} admits {quota.replicas} ({line})."

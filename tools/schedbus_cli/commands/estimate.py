@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from typing import Annotated, Any
 
 import typer
-from msgspec.structs import replace
 
 from schedbus.bus.clusters import find_clusters
 from schedbus.client import Client
@@ -14,11 +13,10 @@ from schedbus.model.estimates import MAX_PAGE, Estimate, EstimateQuery
 from schedbus.model.labels import parse_selector
 from schedbus.model.meta import is_object_name
 from schedbus.runtime.settings import Settings
+from schedbus.workloads import Workload, read_requests, tolerating
 from schedbus_cli.explain import explain, explain_fleet
-from schedbus_cli.manifests import Subject, read_manifests, read_requests, tolerating
 from schedbus_cli.options import AllowStale, Output, Selector, new_app, with_settings
 from schedbus_cli.output import print_json, warn_if_stale
-from schedbus_cli.sources import fetch_objects, read_files
 
 app = new_app()
 
@@ -80,39 +78,36 @@ async def estimate(
     if request:
         if names or together:
             raise InputError("--name and --together are for the workloads of -f or --like")
-        subject = read_requests(request, namespace)
+        workload = read_requests(request, namespace)
     else:
-        manifests = read_files(files or ())
-        manifests |= await fetch_objects(settings, like, namespace or "default") if like else {}
-        subject = read_manifests(
-            manifests, names=names or (), together=together, namespace=namespace
-        )
-    subject = tolerating(subject, tolerate or ())
-    query = EstimateQuery(
-        components=subject.components,
-        together=together or len(subject.components) > 1,
-        selector=selector,
-        ignored=subject.ignored,
-        limit=MAX_PAGE if output == "json" else _NODES_IN_A_TABLE,
-        allow_stale=allow_stale,
-    )
+        async with Client(settings) as client:
+            workload = await client.workload(
+                *files or (),
+                like=like or (),
+                names=names or (),
+                together=together,
+                namespace=namespace,
+            )
+    workload = tolerating(workload, tolerate or ())
+    limit = MAX_PAGE if output == "json" else _NODES_IN_A_TABLE
+    query = workload.query(selector=selector, limit=limit, allow_stale=allow_stale)
     report = _report_fleet if all_clusters else _report
-    await report(settings, subject, query, as_json=output == "json")
+    await report(settings, workload, query, as_json=output == "json")
 
 
 async def _report(
-    settings: Settings, subject: Subject, query: EstimateQuery, *, as_json: bool
+    settings: Settings, workload: Workload, query: EstimateQuery, *, as_json: bool
 ) -> None:
     answer = await _ask(settings, settings.cluster_name, query, every_node=as_json)
     if as_json:
         print_json(answer)
     else:
         warn_if_stale(answer.stale, answer.as_of)
-        print(explain(subject, answer, together=query.together))
+        print(explain(workload, answer))
 
 
 async def _report_fleet(
-    settings: Settings, subject: Subject, query: EstimateQuery, *, as_json: bool
+    settings: Settings, workload: Workload, query: EstimateQuery, *, as_json: bool
 ) -> None:
     async with Client(settings) as client:
         clusters = await find_clusters(client.bus)
@@ -124,7 +119,7 @@ async def _report_fleet(
         causes = "; ".join(f"{name}: {why}" for name, why in unanswered.items())
         raise UnavailableError(f"no cluster answered: {causes or 'the bus has none'}")
     if not as_json:
-        print(explain_fleet(subject, answers, unanswered, together=query.together))
+        print(explain_fleet(workload, answers, unanswered))
         return
     items = list(answers.values())
     times = [each.as_of for each in items if each.as_of]
@@ -159,12 +154,5 @@ async def _ask_each(
 async def _ask(
     settings: Settings, cluster: str, query: EstimateQuery, *, every_node: bool
 ) -> Estimate:
-    """The counts are those of the first page. Later pages only add nodes to the list."""
     async with Client(settings, cluster_name=cluster) as client:
-        answer = await client.estimate(query)
-        while every_node and answer.next is not None:
-            page = await client.estimate(replace(query, after=answer.next))
-            answer.nodes |= page.nodes
-            answer.node_limits |= page.node_limits
-            answer.next, answer.stale = page.next, answer.stale or page.stale
-    return answer
+        return await client.estimate(query, every_node=every_node)

@@ -3,14 +3,13 @@
 import msgspec
 
 from schedbus.kinds import POD
-from schedbus.model.estimates import Component, EstimateQuery
 from schedbus.model.events import Event
-from schedbus.model.pod import Pod, PodTemplate
+from schedbus.model.pod import Pod
 from schedbus.model.resources import PODS
 from schedbus.store.reader import Cache
+from schedbus.workloads import read_workload
 from schedbus_cli.demo.tour import Story, Tour
 from schedbus_cli.explain import explain
-from schedbus_cli.manifests import Subject
 from schedbus_cli.output import amount, table
 from schedbus_cli.verification import Verifier
 from schedbus_sandbox import sample
@@ -68,10 +67,10 @@ async def totals(tour: Tour) -> Story:
 
 async def estimate(tour: Tour) -> Story:
     workload = statefulset("render", cpu="3500m", memory="16Gi")
-    template = msgspec.convert(workload["spec"]["template"], PodTemplate)
-    subject = Subject((Component(name="render", template=template),))
-    answer = await tour.box.client.estimate(EstimateQuery(components=subject.components))
-    opening, *tables = explain(subject, answer).split("\n\n")
+    workload["spec"]["replicas"] = 0
+    pods = read_workload(workload)
+    answer = await tour.box.client.estimate(pods.query())
+    opening, *tables = explain(pods, answer).split("\n\n")
     for line in opening.splitlines():
         yield line
     yield "\n\n".join(tables)

@@ -2,7 +2,7 @@
 
 import yaml
 
-from schedbus_cli.manifests import read_manifests
+from schedbus.workloads import read_workload
 
 DEPLOYMENT = """\
 apiVersion: apps/v1
@@ -40,7 +40,7 @@ def read(content, **options):
     if isinstance(content, dict | list):
         content = yaml.safe_dump_all(content if isinstance(content, list) else [content])
     data = content if isinstance(content, bytes) else content.encode()
-    return read_manifests({"app.yaml": data}, **options)
+    return read_workload(data, **options)
 
 
 def template(**spec):

@@ -2,6 +2,8 @@
 
 import codecs
 import json
+import subprocess
+import sys
 
 import msgspec
 import pytest
@@ -10,8 +12,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from schedbus.model.errors import InputError
-from schedbus_cli.manifests.documents import MAX_BYTES, MAX_DEPTH, read_documents
-from tests.manifests.samples import DEPLOYMENT, SERVICE, read
+from schedbus.workloads import read_workload
+from schedbus.workloads.documents import MAX_BYTES, MAX_DEPTH, read_documents
+from tests.unit.workloads.samples import DEPLOYMENT, SERVICE, read
 
 OBJECT = yaml.safe_load(DEPLOYMENT)
 JSON = json.dumps(OBJECT, indent="\t")
@@ -38,6 +41,12 @@ spec:
 SAVED = {
     "JSON with tabs": JSON,
     "JSON values in a row": json.dumps(OTHER) + "\n" + JSON,
+    "JSON values on one line": f"{json.dumps(OTHER)} {json.dumps([OTHER])}{json.dumps(OBJECT)}",
+    "JSON whose strings look like values": json.dumps(OBJECT | {"a": '} {"b', "c": ["}{", "]["]}),
+    "JSON with an emoji": json.dumps(OBJECT | {"note": "\U0001f680", "nested": r"\ud83d"}),
+    "JSON with raw control codes": json.dumps(OBJECT | {"a": "\x7f\x85\x9c"}, ensure_ascii=False),
+    "JSON with a last comma": JSON[:-2] + ",}",
+    "JSON lines in a ConfigMap": f'{DEPLOYMENT}---\ndata: |\n  {{"a": 1}}\n  {{"b": 2}}\n',
     "JSON between dashes": json.dumps(OTHER) + "\n---\n" + json.dumps(OBJECT),
     "a JSON array": json.dumps([OTHER, OBJECT]),
     "flow style": yaml.safe_dump(OBJECT, default_flow_style=True),
@@ -100,10 +109,10 @@ def laughs(levels):
 REFUSED = {
     "empty": ("", "no Pod or workload with a pod template: found no Kubernetes object"),
     "no workload": (SERVICE, "no Pod or workload with a pod template: found only Service"),
-    "binary": (b"\x1f\x8b\x08\x08abc\x00\x00", "not a text file"),
-    "a control character": ("a: 1\nb: \x1b[0m", "line 2: not valid YAML: .* characters"),
-    "cut JSON": (JSON[:60], "line 4: not valid JSON"),
-    "tabs": ("spec:\n\tcontainers: []", "line 2: not valid YAML: .*indent with spaces"),
+    "binary": (b"\x1f\x8b\x08\x08abc\x00\x00", "line 1: not valid YAML or JSON: .* characters"),
+    "a control character": ("a: 1\nb: \x1b[0m", "line 2: not valid YAML or JSON: .* characters"),
+    "cut JSON": (JSON[:60], "line 4: not valid YAML or JSON"),
+    "tabs": ("spec:\n\tcontainers: []", "line 2: not valid YAML or JSON: .*indent with spaces"),
     "a no-break space": (DEPLOYMENT.replace(": ", ":\xa0", 1), "line 2: .*no-break space"),
     "a code fence": (f"```yaml\n{DEPLOYMENT}```", "line 1: .*remove the Markdown fence"),
     "a missing ---": (DEPLOYMENT + SERVICE, "line 28: a second `kind`"),
@@ -112,8 +121,8 @@ REFUSED = {
     "a merge of text": ("<<: text", "line 1: `<<` takes a mapping"),
     "many aliases": (laughs(30), "line 8: aliases expand to more than 8 MiB"),
     "long aliases": (f"a: &a {'x' * 2**20}\nb: [{'*a,' * 9}]", "line 2: aliases expand"),
-    "deep YAML": ("a: " + "[" * 100_000, "line 1: nested more than 100 levels deep"),
-    "deep JSON": ("[" * 100_000, "nested more than 100 levels deep"),
+    "deep YAML": ("a: " + "[" * 100_000, "line 1: .*nest"),
+    "deep JSON": ("[" * 100_000, "line 1: .*nest"),
     "deep by aliases": (
         "\n".join(["l0: &l0 x", *(f"l{i}: &l{i} [*l{i - 1}]" for i in range(1, 200))]),
         "line 101: nested more than 100 levels deep",
@@ -123,13 +132,70 @@ REFUSED = {
 
 @pytest.mark.parametrize(("content", "message"), REFUSED.values(), ids=REFUSED)
 def test_a_file_that_cannot_be_read_says_why(content, message):
-    with pytest.raises(InputError, match=f"^app.yaml: {message}"):
+    with pytest.raises(InputError, match=f"^manifest: {message}"):
         read(content)
 
 
-def test_a_file_over_the_size_limit_is_refused():
-    with pytest.raises(InputError, match="larger than 32 MiB"):
-        read(b" " * (MAX_BYTES + 1))
+def test_a_path_bytes_and_a_dict_read_alike(tmp_path):
+    (path := tmp_path / "web.yaml").write_text(DEPLOYMENT)
+    sources = (path, str(path), tmp_path, DEPLOYMENT.encode(), OBJECT)
+    assert [read_workload(each).query() for each in sources] == [read(DEPLOYMENT).query()] * 5
+
+
+def test_a_source_that_cannot_be_read_is_named(tmp_path):
+    for source, message in [
+        (tmp_path / "gone.yaml", "gone.yaml: No such file or directory"),
+        (tmp_path, "the folder has no .yaml, .yml or .json file"),
+        ("", "'' is not a path"),
+        (DEPLOYMENT, "give a manifest's own text as bytes"),
+        ({(1, 2): 3}, "manifest: cannot be written as JSON"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            read_workload(source)
+
+
+IN_1_GB = """
+import resource, sys
+from schedbus import InputError, read_workload
+resource.setrlimit(resource.RLIMIT_AS, (10**9, 10**9))
+try:
+    read_workload(sys.argv[1])
+except InputError as error:
+    print(error)
+"""
+
+
+def refusal_in_1_gb(path):
+    command = [sys.executable, "-c", IN_1_GB, path]
+    return subprocess.run(command, capture_output=True, text=True, check=True).stdout
+
+
+def test_a_huge_file_is_not_read_to_its_end(tmp_path):
+    with (path := tmp_path / "huge.yaml").open("wb") as file:
+        file.truncate(64 * MAX_BYTES)
+    assert "larger than 32 MiB" in refusal_in_1_gb(path)
+
+
+@pytest.mark.parametrize(
+    ("start", "unit", "message"),
+    [
+        (b"", b"{}", "line 1: not valid YAML or JSON"),
+        pytest.param(b"", b"{}\n", "more than 2,000,000 values", marks=pytest.mark.long),
+        pytest.param(b"[", b"{},", "more than 2,000,000 values", marks=pytest.mark.long),
+        pytest.param(b"[", b"[{a: [{b: cc}]}],", "2,000,000 values", marks=pytest.mark.long),
+    ],
+)
+def test_32_mib_of_tiny_values_is_refused_within_1_gb(start, unit, message, tmp_path):
+    (path := tmp_path / "tiny.json").write_bytes(start + unit * (MAX_BYTES // len(unit) - 1))
+    assert message in refusal_in_1_gb(path)
+
+
+def test_values_and_anchors_are_counted_and_keys_are_not(monkeypatch):
+    monkeypatch.setattr("schedbus.workloads.documents.MAX_VALUES", 4)
+    assert read_documents(b"{a: 1, b: 2, c: 3}")
+    for text in (b"[1, 2, 3, 4]", b"[&a 1, 2]", b"{}\n" * 5):
+        with pytest.raises(InputError, match="more than 4 values"):
+            read_documents(text)
 
 
 @pytest.mark.parametrize("start", [b"", b"--- "], ids=["JSON", "YAML"])
@@ -166,4 +232,4 @@ def test_any_value_anywhere_gives_a_query_or_an_input_error(data):
         outcome = msgspec.json.encode(read(json.dumps(damaged)).components).decode()
     except InputError as error:
         outcome = str(error)
-    assert outcome.startswith(('[{"name":', "app.yaml: "))
+    assert outcome.startswith(('[{"name":', "manifest: "))

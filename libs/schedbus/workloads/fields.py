@@ -1,11 +1,14 @@
 """Looking into a manifest so that every complaint can name its field."""
 
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 from schedbus.model.errors import InputError
 from schedbus.model.estimates import MAX_REPLICAS
 
+_MAX_LISTED = 10
 _TYPE_NAMES = {
     dict: "a mapping",
     list: "a list",
@@ -58,6 +61,14 @@ class Field:
             raise self.error(f"must be between 0 and {MAX_REPLICAS}")
         return number
 
+    def patched(self, patch: dict[str, Any]) -> "Field":
+        """A copy under the patch: mappings merge, lists grow, and the rest is replaced."""
+        return Field(_merged(self.value, patch, replace=True), self.path)
+
+    def defaulted(self, patch: dict[str, Any]) -> "Field":
+        """As `patched`, but what is already set stays."""
+        return Field(_merged(self.value, patch, replace=False), self.path)
+
     def peek(self, *keys: str) -> Any:
         """The value down these keys, or None. For objects that may be none of our business."""
         value = self.value
@@ -81,3 +92,34 @@ class Field:
         except UnicodeEncodeError:
             raise self.error("has text that is not valid Unicode") from None
         return text
+
+
+@contextmanager
+def within(place: str) -> Iterator[None]:
+    """Put the place before each complaint that rises from the block."""
+    try:
+        yield
+    except InputError as error:
+        error.args = (f"{place}: {error}",)
+        raise
+
+
+def listed(names: Iterable[str]) -> str:
+    every = list(names)
+    more = f" and {len(every) - _MAX_LISTED} more" if len(every) > _MAX_LISTED else ""
+    return ", ".join(every[:_MAX_LISTED]) + more
+
+
+def _merged(base: Any, patch: Any, *, replace: bool) -> Any:
+    if patch in (None, {}, []):
+        return base
+    if isinstance(patch, dict) and isinstance(base, dict | None):
+        base = base or {}
+        merged = {key: _merged(base.get(key), each, replace=replace) for key, each in patch.items()}
+        return base | {key: each for key, each in merged.items() if each is not None}
+    if base in (None, ""):
+        return patch
+    if isinstance(patch, list) and isinstance(base, list):
+        return base + patch
+    # A value of the wrong type stays too, so that whoever reads it can name it.
+    return patch if replace and not isinstance(patch, dict | list) else base

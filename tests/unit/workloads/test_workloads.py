@@ -7,8 +7,8 @@ import pytest
 from schedbus.model.errors import InputError
 from schedbus.model.node import Node, NodeSpec
 from schedbus.scheduling.fit import misfit
-from schedbus_cli.manifests import read_manifests
-from tests.manifests.samples import DEPLOYMENT, manifest, pod, read, template
+from schedbus.workloads import read_workload
+from tests.unit.workloads.samples import DEPLOYMENT, manifest, pod, read, template
 
 T = {"template": template()}
 RAY = {
@@ -30,8 +30,8 @@ JOBS = {"name": "w", "replicas": 3, "template": {"spec": {"parallelism": 2, **T}
 GROUP = {"size": 4, "leaderTemplate": template(), "workerTemplate": template()}
 
 
-def wanted(subject):
-    return {each.name: each.replicas for each in subject.components}
+def wanted(workload):
+    return {each.name: each.replicas for each in workload.components}
 
 
 @pytest.mark.parametrize(
@@ -62,10 +62,10 @@ def wanted(subject):
     ],
 )
 def test_each_kind_wants_its_pods(api_version, kind, spec, roles):
-    subject = read(manifest(api_version, kind, spec=spec))
-    assert wanted(subject) == {f"{kind.lower()}/app{role}": count for role, count in roles.items()}
+    workload = read(manifest(api_version, kind, spec=spec))
+    assert wanted(workload) == {f"{kind.lower()}/app{role}": count for role, count in roles.items()}
     once = kind in ("DaemonSet", "BroadcastJob")
-    assert all(each.one_per_node == once for each in subject.components)
+    assert all(each.one_per_node == once for each in workload.components)
 
 
 def test_a_pod_and_a_pod_template_want_no_number():
@@ -136,7 +136,7 @@ def test_names_choose_among_several(options, chosen):
     ],
 )
 def test_an_unclear_choice_lists_the_candidates(names, message):
-    with pytest.raises(InputError, match=f"^app.yaml: {message}"):
+    with pytest.raises(InputError, match=f"^manifest: {message}"):
         read(SEVERAL, names=names)
 
 
@@ -144,10 +144,11 @@ def test_only_the_chosen_workload_has_to_be_valid():
     assert wanted(read([pod("a"), pod("b", overhead={"cpu": "x"})], names=["a"])) == {"pod/a": None}
 
 
-def test_an_error_names_the_one_of_several_files_that_has_it():
-    files = {"a.yaml": DEPLOYMENT.encode(), "b.yaml": DEPLOYMENT.replace("1Gi", "1GB").encode()}
-    with pytest.raises(InputError, match=r"^b\.yaml: deployment/web: "):
-        read_manifests(files, together=True)
+def test_an_error_names_the_one_of_several_files_that_has_it(tmp_path):
+    (tmp_path / "a.yaml").write_text(DEPLOYMENT)
+    (tmp_path / "b.yaml").write_text(DEPLOYMENT.replace("1Gi", "1GB"))
+    with pytest.raises(InputError, match=r"^[^,]*/b\.yaml: deployment/web: "):
+        read_workload(tmp_path, together=True)
 
 
 def test_the_namespace_is_the_flags_then_the_manifests_then_default():

@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,10 +13,13 @@ from schedbus.model.errors import InputError
 MIB = 2**20
 MAX_BYTES = 32 * MIB
 MAX_DEPTH = 100
+MAX_VALUES = 2_000_000
+"""In memory a value can take a hundred times its text. An anchor counts as two more."""
 MAX_ALIASED = 8 * MIB
 """How much the aliases of one file may stand for. Each value counts as its text plus 8."""
 
 _TOO_DEEP = f"nested more than {MAX_DEPTH} levels deep"
+_INVALID = "not valid YAML or JSON"
 _HINTS = {
     r"\{\{-? *(\.Values|\.Release|include )": "a Helm template? Pipe `helm template` to `-f -`",
     r"\{\{": "a template that has yet to be rendered?",
@@ -24,8 +28,12 @@ _HINTS = {
     r"^```": "remove the Markdown fence",
     r"^ *//": "`//` starts no comment in JSON or YAML",
 }
-_SPACE = re.compile(r"\s*")
+# `cat` leaves one for each file that it joins.
 _STRAY_BOM = re.compile("^\ufeff+", re.MULTILINE)
+_SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F][0-9a-fA-F]{2}")
+_UNPRINTABLE = re.compile("[\x7f-\x84\x86-\x9f\ufffe\uffff]")
+# As `jq` prints them. No JSON string can hold either a line break or the quote that opens a key.
+_NEXT_JSON_VALUE = re.compile(r'([}\]])(?:\s*\n(?=[{\[])|\s*+(?=[\[\s]*+\{\s*+"\w))')
 _WORDS = {
     spelling: value
     for words, value in (("~ null", None), ("true yes on", True), ("false no off", False))
@@ -34,58 +42,17 @@ _WORDS = {
 }
 _INTEGER = re.compile(r"[-+]?(0x[0-9a-fA-F]{1,16}|0o?[0-7]{1,22}|[1-9][0-9_]{0,30}|0)")
 _FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]{1,2})?")
-_Parser = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 
 
 def read_documents(data: bytes) -> list[Any]:
-    """Parse YAML or JSON. Keys are always text, and aliased values are shared, not copied."""
+    """Parse YAML, and JSON as YAML. Keys are always text, and aliased values are shared."""
     if len(data) > MAX_BYTES:
         raise InputError(f"larger than {MAX_BYTES // MIB} MiB")
     # As in kubectl, a stray Latin-1 letter in a comment does no harm.
-    text = data.decode(json.detect_encoding(data), errors="replace")
-    text = _STRAY_BOM.sub("", text)  # `cat` leaves one for each file that it joins.
-    if "\0" in text:
-        raise InputError("not a text file")
-    if not text.lstrip().startswith(("{", "[")):
-        return _read_yaml(text)
-    try:
-        return _read_json(text)
-    except json.JSONDecodeError as error:
-        try:
-            return _read_yaml(text)  # Flow style, or JSON documents with `---` between them.
-        except InputError:
-            if text.lstrip().startswith("{{") or "\n---" in text:
-                raise
-            raise InputError(f"line {error.lineno}: not valid JSON: {error.msg}") from None
-
-
-def _read_json(text: str) -> list[Any]:
-    """One value, or several in a row as `jq` prints them."""
-    decoder = json.JSONDecoder(parse_int=_scalar)
-    documents, position = [], 0
-    while (space := _SPACE.match(text, position)) and space.end() < len(text):
-        try:
-            document, position = decoder.raw_decode(text, space.end())
-        except RecursionError:
-            raise InputError(_TOO_DEEP) from None
-        documents.append(document)
-    level = documents
-    for _ in range(MAX_DEPTH):
-        level = [
-            inner
-            for each in level
-            if isinstance(each, dict | list)
-            for inner in (each.values() if isinstance(each, dict) else each)
-        ]
-    if any(isinstance(each, dict | list) for each in level):
-        raise InputError(_TOO_DEEP)
-    return documents
-
-
-def _read_yaml(text: str) -> list[Any]:
+    text = _as_yaml(data.decode(json.detect_encoding(data), errors="replace"))
     builder, line = _Builder(), 0
     try:
-        for event in yaml.parse(text, _Parser):
+        for event in yaml.parse(text, yaml.CBaseLoader):
             line = event.start_mark.line if event.start_mark else line
             builder.feed(event)
     except InputError as error:
@@ -93,14 +60,23 @@ def _read_yaml(text: str) -> list[Any]:
     except yaml.MarkedYAMLError as error:
         # The error's own text may quote the line, and that may be a Secret's.
         line = error.problem_mark.line if error.problem_mark else line
-        if "nesting depth" in str(error.problem):  # Its look-ahead met its own, higher limit.
-            raise InputError(f"line {line + 1}: {_TOO_DEEP}") from None
-        problem = f"{error.problem}{_hint(text, line)}"
-        raise InputError(f"line {line + 1}: not valid YAML: {problem}") from None
+        raise InputError(
+            f"line {line + 1}: {_INVALID}: {error.problem}{_hint(text, line)}"
+        ) from None
     except yaml.reader.ReaderError as error:
         line = text.encode()[: error.position].count(b"\n")
-        raise InputError(f"line {line + 1}: not valid YAML: {error.reason}") from None
+        raise InputError(f"line {line + 1}: {_INVALID}: {error.reason}") from None
     return builder.documents
+
+
+def _as_yaml(text: str) -> str:
+    """Respell the little that kubectl takes and YAML's grammar does not."""
+    text = _STRAY_BOM.sub("", text)
+    # No scheduling fact has such characters, so nothing is lost with them.
+    text = _UNPRINTABLE.sub("\ufffd", _SURROGATE_ESCAPE.sub(r"\\ufffd", text))
+    if text.lstrip().startswith(("{", "[")):
+        return _NEXT_JSON_VALUE.sub(r"\1\n--- ", text, count=MAX_VALUES)
+    return text
 
 
 def _hint(text: str, line: int) -> str:
@@ -133,7 +109,7 @@ class _Builder:
         self.documents: list[Any] = []
         self._open = [_Node(self.documents)]
         self._anchors: dict[str, _Node] = {}
-        self._aliased = 0
+        self._aliased = self._values = 0
 
     def feed(self, event: yaml.Event) -> None:
         if isinstance(event, yaml.ScalarEvent):
@@ -168,12 +144,16 @@ class _Builder:
         parent = self._open[-1]
         parent.size += node.size
         parent.depth = max(parent.depth, node.depth + 1)
+        is_key = isinstance(parent.value, dict) and parent.key is None
+        self._values += (0 if is_key else 1) + (2 if node.anchor else 0)
+        if self._values > MAX_VALUES:
+            raise InputError(f"more than {MAX_VALUES:,} values")
         if isinstance(parent.value, list):
             parent.value.append(node.value)
         elif parent.key is None:
             if node.depth:
                 raise InputError("a key must be text, not a mapping or a list")
-            parent.key = str(node.value)
+            parent.key = sys.intern(str(node.value))
             if parent.key == "kind" and "kind" in parent.value and len(self._open) == 2:
                 raise InputError("a second `kind` in one document: is a `---` missing above it?")
         else:

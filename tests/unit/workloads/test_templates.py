@@ -6,8 +6,8 @@ import pytest
 
 from schedbus.model.errors import InputError
 from schedbus.model.pod import Toleration
-from schedbus_cli.manifests import read_requests, tolerating
-from tests.manifests.samples import DEPLOYMENT, pod, read
+from schedbus.workloads import read_requests, tolerating
+from tests.unit.workloads.samples import DEPLOYMENT, pod, read
 
 POD = "spec.template.spec"
 RESOURCES = f"{POD}.containers[0].resources"
@@ -46,7 +46,7 @@ def test_an_error_names_the_file_the_workload_and_the_field(old, new, message):
     text = DEPLOYMENT.replace(old, new)
     if old == "  requests:":
         text = text[: text.index("            limits:")]
-    with pytest.raises(InputError, match="^" + re.escape(f"app.yaml: deployment/web: {message}")):
+    with pytest.raises(InputError, match="^" + re.escape(f"manifest: deployment/web: {message}")):
         read(text)
 
 
@@ -97,8 +97,8 @@ def test_a_bad_request_flag_is_named(flag, message):
 
 
 def test_tolerations_are_written_as_taints_and_add_to_the_pods_own():
-    subject = tolerating(read(pod(tolerations=[{"key": "own"}])), ["a,b=c", "d=:NoExecute", "*"])
-    assert subject.components[0].template.spec.tolerations == (
+    workload = tolerating(read(pod(tolerations=[{"key": "own"}])), ["a,b=c", "d=:NoExecute", "*"])
+    assert workload.components[0].template.spec.tolerations == (
         Toleration("own"),
         Toleration("a", "Exists"),
         Toleration("b", "Equal", "c"),
@@ -106,4 +106,4 @@ def test_tolerations_are_written_as_taints_and_add_to_the_pods_own():
         Toleration("", "Exists"),
     )
     with pytest.raises(InputError, match="--tolerate: 'a:Never' is not like"):
-        tolerating(subject, ["a:Never"])
+        tolerating(workload, ["a:Never"])

@@ -12,11 +12,11 @@ import msgspec
 from msgspec import inspect
 
 from schedbus.model import pod
-from schedbus.model.meta import ObjectMeta, Requirement
+from schedbus.model.errors import InputError
+from schedbus.model.meta import ObjectMeta
 from schedbus.model.pod import PodSpec, PodTemplate
-from schedbus.model.qos import is_native, is_scheduled
-from schedbus.model.quantity import NANO, QuantityError, nanos
-from schedbus_cli.manifests.fields import Field
+from schedbus.model.validation import pod_spec_faults
+from schedbus.workloads.fields import Field
 
 VOLUMES = "volumes"
 DRA_CLAIMS = "DRA claims"
@@ -42,15 +42,6 @@ _UNUSED: dict[type, str] = {
     pod.NodeAffinity: _PREFERRED,
     pod.PodAffinity: _PREFERRED,
 }
-_CHOICES: dict[tuple[type, str], tuple[str, ...]] = {
-    (pod.Toleration, "operator"): ("Equal", "Exists"),
-    (pod.Toleration, "effect"): ("NoSchedule", "PreferNoSchedule", "NoExecute"),
-    (Requirement, "operator"): ("In", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt"),
-    (pod.Port, "protocol"): ("TCP", "UDP", "SCTP"),
-    (pod.SpreadConstraint, "whenUnsatisfiable"): ("DoNotSchedule", "ScheduleAnyway"),
-    (pod.SpreadConstraint, "nodeAffinityPolicy"): ("Honor", "Ignore"),
-    (pod.SpreadConstraint, "nodeTaintsPolicy"): ("Honor", "Ignore"),
-}
 # Any node can mount these, as many times as it likes.
 _HARMLESS_VOLUMES = frozenset(
     {"name", "configMap", "downwardAPI", "emptyDir", "hostPath", "image", "projected", "secret"}
@@ -65,6 +56,8 @@ def read_template(template: Field) -> tuple[PodTemplate, set[str]]:
     refuse_misplaced(template)
     labels = {key: value.text() for key, value in template["metadata"]["labels"].entries()}
     trimmed = msgspec.convert(_trim(spec, _spec_type(), ignored), PodSpec)
+    if fault := next(pod_spec_faults(trimmed), None):
+        raise InputError(f"{spec.path}.{fault}")
     return PodTemplate(ObjectMeta(labels=labels), trimmed), ignored | set(_unmodelled(spec))
 
 
@@ -75,20 +68,10 @@ def refuse_misplaced(holder: Field) -> None:
             raise value.error("belongs in the pod's spec, beside `containers`")
 
 
-def read_quantity(resource: str, quantity: Field) -> str:
-    if not is_scheduled(resource):
-        raise quantity.error("is not a resource such as cpu, memory or nvidia.com/gpu")
+def _quantity(quantity: Field) -> str:
     if isinstance(quantity.value, dict | list):
         raise quantity.error("must be a quantity such as 500m, 2 or 4Gi")
-    text = "0" if quantity.value is None else str(quantity.value).strip()
-    try:
-        if nanos(text) < 0:
-            raise quantity.error("must not be negative")
-        if nanos(text) % NANO and not is_native(resource):
-            raise quantity.error("must be a whole number")
-    except QuantityError as error:
-        raise quantity.error(str(error)) from None
-    return text
+    return "0" if quantity.value is None else str(quantity.value).strip()
 
 
 @cache
@@ -103,7 +86,7 @@ def _trim(field: Field, expected: inspect.Type, ignored: set[str]) -> Any:
         case inspect.UnionType(types=(optional, inspect.NoneType())):
             return _trim(field, optional, ignored)
         case inspect.DictType(value_type=inspect.UnionType()):
-            return {name: read_quantity(name, each) for name, each in field.entries()}
+            return {name: _quantity(each) for name, each in field.entries()}
         case inspect.DictType(value_type=inner):
             return {key: _trim(each, inner, ignored) for key, each in field.entries()}
         case inspect.VarTupleType(item_type=inner):
@@ -126,9 +109,6 @@ def _trim_struct(field: Field, struct: inspect.StructType, ignored: set[str]) ->
                 ignored.add(f"unknown field {value.path}")
         elif value.value is not None:
             kept[key] = _trim(value, known[key], ignored)
-            choices = _CHOICES.get((struct.cls, key))
-            if choices and kept[key] and kept[key] not in choices:
-                raise value.error(f"must be one of {', '.join(choices)}")
     return kept
 
 
