@@ -68,9 +68,9 @@ async def totals(tour: Tour) -> Story:
 async def estimate(tour: Tour) -> Story:
     workload = statefulset("render", cpu="3500m", memory="16Gi")
     workload["spec"]["replicas"] = 0
-    pods = read_workload(workload)
-    answer = await tour.box.client.estimate(pods.query())
-    opening, *tables = explain(pods, answer).split("\n\n")
+    render = read_workload(workload)
+    answer = await tour.box.client.estimate(render.query())
+    opening, *tables = explain(render, answer).split("\n\n")
     for line in opening.splitlines():
         yield line
     yield "\n\n".join(tables)
