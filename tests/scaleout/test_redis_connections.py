@@ -1,6 +1,7 @@
 from urllib.parse import quote
 
 import pytest
+from structlog.testing import capture_logs
 
 from schedbus.model.errors import InputError, UnavailableError
 from schedbus.runtime.settings import Settings
@@ -138,6 +139,35 @@ async def test_a_sentinel_over_tls(authority, tmp_path):
             async with Store(Settings(redis_url=url)) as store:
                 await eventually(lambda: count(store))
         assert list(tell(server, "INFO", "keyspace")) == ["db2"]
+
+
+@pytest.mark.parametrize(
+    ("config", "login"),
+    [
+        pytest.param("user me on >pw ~* +@all -@dangerous", "me:pw", id="an ACL without INFO"),
+        pytest.param('rename-command INFO ""', ":pw", id="INFO is renamed"),
+    ],
+)
+async def test_a_server_that_hides_its_policy_is_used_with_one_warning(config, login, tmp_path):
+    with RedisServer(tmp_path, config=config, password="pw") as server:
+        async with Store(Settings(redis_url=f"redis://{login}@{LOOPBACK}:{server.port}")) as store:
+            with capture_logs() as logs:
+                await store.check_eviction()
+                await store.check_eviction()
+            assert await count(store) == 1
+    assert ["maxmemory-policy" in each["event"] for each in logs] == [True]
+
+
+async def test_every_service_works_without_the_dangerous_commands(works, tmp_path):
+    with RedisServer(tmp_path / "redis", config="user me on >pw ~* +@all -@dangerous") as server:
+        await works(redis_url=f"redis://me:pw@{LOOPBACK}:{server.port}")
+
+
+async def test_a_refusal_within_a_script_is_told_whole(tmp_path):
+    with RedisServer(tmp_path, config="user me on >pw ~* +@all -incr") as server:
+        async with Store(Settings(redis_url=f"redis://me:pw@{LOOPBACK}:{server.port}")) as store:
+            with pytest.raises(UnavailableError, match="no permissions to run the 'incr' command"):
+                await store.run(_COUNT, [store.key("count")])
 
 
 async def test_a_policy_that_would_evict_our_keys_ends_a_running_cache(pipeline, tmp_path):

@@ -1,17 +1,17 @@
 """One cluster's part of Redis."""
 
 import asyncio
-import hashlib
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import suppress
-from typing import Any, Self
+from typing import Any, Protocol, Self
 
 import msgspec
-from redis.exceptions import NoScriptError, RedisClusterException, RedisError, ResponseError
+from redis.asyncio import RedisCluster
+from redis.commands.core import AsyncScript
+from redis.exceptions import RedisClusterException, RedisError, ResponseError
 
 from schedbus.kinds import check_name
 from schedbus.model.errors import InputError, UnavailableError, describe
-from schedbus.runtime.settings import Settings
 from schedbus.store.dial import dial
 
 CALL_SECONDS = 5.0
@@ -24,17 +24,27 @@ class Script:
 
     def __init__(self, *parts: str) -> None:
         self.source = "\n".join(("local args = cmsgpack.unpack(ARGV[1])", *parts))
-        self.sha = hashlib.sha1(self.source.encode(), usedforsecurity=False).hexdigest()
+
+
+class StoreSettings(Protocol):
+    """The part of `Settings` that a Store uses."""
+
+    @property
+    def cluster_name(self) -> str: ...
+    @property
+    def redis_url(self) -> str: ...
 
 
 class Store:
     """Use as `async with Store(settings) as store`. Calls raise UnavailableError if it is away."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: StoreSettings) -> None:
         # The braces keep a cluster's keys in one slot of a Redis Cluster, as scripts need.
         self._prefix = f"schedbus:v1:{{{check_name('--cluster-name', settings.cluster_name)}}}:"
         self._redis, self.address = dial(settings.redis_url)
         self._connections = asyncio.Semaphore(_CONNECTIONS)
+        self._scripts: dict[str, AsyncScript] = {}
+        self._policy_is_hidden = False
         self.reachable = False
         """Whether Redis answered the latest command, if only to refuse it."""
 
@@ -50,24 +60,14 @@ class Store:
         return self._prefix + ":".join(parts)
 
     async def command(self, *words: str | bytes | int) -> Any:
-        try:
-            async with asyncio.timeout(CALL_SECONDS), self._connections:
-                reply = await self._redis.execute_command(*words)
-        except _FAILURES as error:
-            self.reachable = isinstance(error, ResponseError)
-            raise self._unavailable(error) from error
-        self.reachable = True
-        return reply
+        return await self._call(lambda: self._redis.execute_command(*words))
 
     async def run(self, script: Script, keys: Sequence[str], /, **args: object) -> Any:
         """Arguments are text, numbers, booleans and lists or tables of them, but not bytes."""
-        rest: tuple[str | bytes | int, ...] = (len(keys), *keys, msgspec.msgpack.encode(args))
-        try:
-            return await self.command("EVALSHA", script.sha, *rest)
-        except UnavailableError as error:
-            if not isinstance(error.__cause__, NoScriptError):
-                raise
-        return await self.command("EVAL", script.source, *rest)
+        if script.source not in self._scripts:
+            self._scripts[script.source] = self._redis.register_script(script.source)
+        registered = self._scripts[script.source]
+        return await self._call(lambda: registered(keys, [msgspec.msgpack.encode(args)]))
 
     async def scan(self, key: str) -> AsyncIterator[dict[bytes, bytes]]:
         """A hash, a piece at a time. A field that changes meanwhile may come twice, or never."""
@@ -80,10 +80,9 @@ class Store:
 
     async def check_eviction(self) -> None:
         """No key of ours has a TTL, so the `volatile` policies leave us alone."""
-        info = await self.run(_MEMORY, [self.key("state")])
-        facts = dict(line.partition(":")[::2] for line in info.decode().splitlines())
+        facts = await self._call(self._memory_facts)
         policy = facts.get("maxmemory_policy", "")
-        if facts.get("maxmemory", "0") != "0" and policy.startswith("allkeys"):
+        if facts.get("maxmemory") and policy.startswith("allkeys"):
             raise InputError(
                 f"Redis at {self.address} has maxmemory-policy {policy}, which would drop our "
                 "keys without a word: set it to noeviction"
@@ -98,11 +97,36 @@ class Store:
             raise self._unavailable(error) from error
         return int(await self.command("UNLINK", *keys)) if keys else 0
 
+    async def _memory_facts(self) -> dict[str, Any]:
+        """Empty if the server will not say: an ACL may leave INFO out, and a provider rename it."""
+        where = {}
+        if isinstance(self._redis, RedisCluster):
+            await self._redis.initialize()
+            where["target_nodes"] = self._redis.get_node_from_key(self._prefix)
+        try:
+            facts = dict(await self._redis.execute_command("INFO", "memory", **where))
+        except ResponseError as error:
+            if not self._policy_is_hidden:
+                import structlog  # Slow to load, and the commands that use a Store never log.
+
+                structlog.get_logger().warning(
+                    "cannot read Redis's maxmemory-policy: make sure that it is not allkeys-*",
+                    cause=describe(error),
+                )
+            facts = {}
+        self._policy_is_hidden = not facts
+        return facts
+
+    async def _call(self, request: Callable[[], Awaitable[Any]]) -> Any:
+        try:
+            async with asyncio.timeout(CALL_SECONDS), self._connections:
+                reply = await request()
+        except _FAILURES as error:
+            self.reachable = isinstance(error, ResponseError)
+            raise self._unavailable(error) from error
+        self.reachable = True
+        return reply
+
     def _unavailable(self, error: Exception) -> UnavailableError:
         cause = "no answer in time" if isinstance(error, TimeoutError) else describe(error)
-        # A failure in a script ends with the script's hash and line, which help nobody.
-        return UnavailableError(f"Redis at {self.address}: {cause.partition(' script: ')[0]}")
-
-
-# A script, so that a Redis Cluster asks the node that holds our slot.
-_MEMORY = Script("return redis.call('INFO', 'memory')")
+        return UnavailableError(f"Redis at {self.address}: {cause}")
