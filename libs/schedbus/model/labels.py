@@ -11,7 +11,8 @@ _VALUE = r"[A-Za-z0-9._-]*"
 _EXISTENCE = re.compile(rf"(!?)\s*{_KEY}")
 _COMPARISON = re.compile(rf"{_KEY}\s*(==|=|!=|>|<)\s*({_VALUE})")
 _MEMBERSHIP = re.compile(rf"{_KEY}\s+(in|notin)\s*\(([A-Za-z0-9._,\s-]*)\)")
-_CLAUSE_END = re.compile(r",(?![^(]*\))")
+_CLAUSE = re.compile(r"((?:[^,(]+|\([^)]*\)?)*+),?")
+"""Up to a comma that is outside parentheses."""
 _INTEGER = re.compile(r"[+-]?[0-9]{1,19}")
 _OPERATORS = {
     "=": "In",
@@ -58,7 +59,7 @@ def parse_selector(text: str) -> LabelSelector:
     """Read `a=b,c!=d,e in (f,g),!h`. Empty text selects everything."""
     if len(text) > MAX_SELECTOR_LENGTH:
         raise InputError(f"a label selector may have at most {MAX_SELECTOR_LENGTH} characters")
-    clauses = _CLAUSE_END.split(text) if text.strip() else []
+    clauses = _CLAUSE.findall(f"{text},")[:-1] if text.strip() else []
     return LabelSelector(match_expressions=tuple(_parse_clause(each.strip()) for each in clauses))
 
 
