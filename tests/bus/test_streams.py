@@ -4,8 +4,9 @@ from dataclasses import replace
 import pytest
 
 from schedbus.bus.connection import Bus
+from schedbus.bus.jetstream import Reply, call
 from schedbus.bus.reader import read
-from schedbus.bus.streams import Reply, Stream, call, has_batches
+from schedbus.bus.streams import Stream
 from schedbus.bus.writer import write
 from schedbus.model.errors import InputError, UnavailableError
 from schedbus_sandbox.brokers import NatsServer
@@ -72,7 +73,7 @@ async def test_a_full_stream_refuses_the_rest_of_the_batch(bus, stream):
     async with write(stream, 0) as writer:
         with pytest.raises(UnavailableError):
             await writer.append(messages(stream, "a", "b", "c", "a"))
-    assert await names_in(stream) == ([] if has_batches(await bus.client()) else ["a", "b"])
+    assert await names_in(stream) == ([] if config.get("allow_atomic") else ["a", "b"])
 
 
 async def test_a_publish_across_a_disconnect_ends_in_an_error(settings, tmp_path):

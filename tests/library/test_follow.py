@@ -20,7 +20,8 @@ from schedbus import (
     Updated,
     follow,
 )
-from schedbus.bus.streams import Stream, call
+from schedbus.bus.jetstream import call
+from schedbus.bus.streams import Stream
 from schedbus_sandbox.brokers import NatsServer
 from tests.support.objects import create, node, pod
 from tests.support.pipeline import Pipeline

@@ -6,6 +6,8 @@ import os
 
 import nkeys
 
+UNLIMITED = dict.fromkeys(("mem_storage", "disk_storage", "streams", "consumer"), -1)
+
 
 class _Key:
     def __init__(self, prefix):
@@ -25,19 +27,22 @@ def _encode(raw):
     return base64.urlsafe_b64encode(raw).rstrip(b"=")
 
 
-def operator():
-    """A server's configuration, and the text of a credentials file that it accepts."""
+def operator(**limits):
+    """A server's configuration, and the text of a credentials file that it accepts.
+
+    `limits` replace the account's unlimited JetStream.
+    """
     root, user = _Key(nkeys.PREFIX_BYTE_OPERATOR), _Key(nkeys.PREFIX_BYTE_USER)
     system, account = _Key(nkeys.PREFIX_BYTE_ACCOUNT), _Key(nkeys.PREFIX_BYTE_ACCOUNT)
     free = dict.fromkeys(("subs", "data", "payload"), -1)
-    storage = dict.fromkeys(("conn", "mem_storage", "disk_storage", "streams", "consumer"), -1)
+    granted = free | {"conn": -1} | (limits or UNLIMITED)
     config = f"""
         operator: "{root.vouch_for(root, "operator")}"
         system_account: {system.public}
         resolver: MEMORY
         resolver_preload {{
             {system.public}: "{root.vouch_for(system, "account")}"
-            {account.public}: "{root.vouch_for(account, "account", limits=free | storage)}"
+            {account.public}: "{root.vouch_for(account, "account", limits=granted)}"
         }}
     """
     creds = (

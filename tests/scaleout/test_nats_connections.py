@@ -76,7 +76,8 @@ async def test_a_credentials_file_however_it_was_saved(works, tmp_path):
 
         for saved in (
             codecs.BOM_UTF8 + creds.replace("\n", "\r\n").encode(),
-            creds.encode("utf-16"),
+            *map(creds.encode, ("utf-16", "utf-16-le", "utf-16-be", "utf-32")),
+            f"# für René\n{creds}".encode("latin-1"),
         ):
             file.write_bytes(saved)
             assert await streams_at(server.url, nats_creds=str(file)) == {}

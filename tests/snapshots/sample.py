@@ -5,7 +5,8 @@ from pathlib import Path
 
 from bench.rig import rig
 from schedbus import NODE, POD, Controller, TerminalError, on
-from schedbus.bus.streams import Reply, Stream, call, streams_of
+from schedbus.bus.jetstream import Reply, call
+from schedbus.bus.streams import Stream, streams_of
 from schedbus.runtime.version import VERSION
 from tests.support import objects
 from tests.support.waiting import eventually

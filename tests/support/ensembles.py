@@ -47,7 +47,7 @@ class _Ensemble:
 
 
 class NatsCluster(_Ensemble):
-    def __init__(self, folder):
+    def __init__(self, folder, authorization=None):
         self.password = secrets.token_hex(16)
         self._ports = [Port() for _ in range(3)]
         routes = ", ".join(f'"nats://{LOOPBACK}:{port.number}"' for port in self._ports)
@@ -57,6 +57,7 @@ class NatsCluster(_Ensemble):
                 config=f"server_name: n{at}\n"
                 f"cluster {{ name: test, listen: {LOOPBACK}:{port.number}, routes: [{routes}] }}",
                 password=self.password,
+                authorization=authorization,
                 program=RECENT_NATS,
             )
             for at, port in enumerate(self._ports)

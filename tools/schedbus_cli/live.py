@@ -107,6 +107,10 @@ def line(message: Live) -> str:
     return f"{message.time.astimezone():%H:%M:%S}  {what:<13} {how:<8} {key}  {details}".rstrip()
 
 
+def gap_line(cause: str) -> str:
+    return f"Events may have been lost here: {cause}."
+
+
 def _node_of(event: Event[Object] | Event[Pod]) -> str:
     if isinstance(event.object, Pod):
         return event.object.spec.node_name

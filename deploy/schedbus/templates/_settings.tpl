@@ -22,6 +22,7 @@ is mounted at. Settings are variables, not arguments, so that `kubectl exec ... 
 {{- else }}
 {{- $_ = set $hidden "nats-url" (dict "name" ($v.nats.urlSecret | default $trial) "key" $service) }}
 {{- end }}
+{{- with $v.nats.domain }}{{ $_ = set $flags "nats-domain" . }}{{ end }}
 {{- with $v.nats.credsSecret }}
 {{- $own := list (dict "key" $service "path" "creds") }}
 {{- $_ = set $secrets "nats" (dict "secretName" . "items" $own) }}

@@ -5,12 +5,23 @@
 {{- toJson $kinds }}
 {{- end }}
 
+{{- /* A domain's own servers drop it from the subject before they check, and a leaf node does not. */}}
+{{- define "schedbus.onJetStream" -}}
+{{- $ := first . }}
+{{- range $call := rest . }}
+        "$JS.API.{{ $call }}"
+{{- with $.Values.nats.domain }}
+        "$JS.{{ . }}.API.{{ $call }}"
+{{- end }}
+{{- end }}
+{{- end }}
+
 {{- /* A stream's name is one token, which no wildcard can split, so each stream is listed. */}}
 {{- define "schedbus.onStreams" -}}
 {{- $ := first . }}
 {{- range $call := rest . }}
 {{- range include "schedbus.everyKind" $ | fromJsonArray }}
-        "$JS.API.{{ printf $call (printf "schedbus-v1-%s-%s" $.Values.clusterName .) }}"
+{{- include "schedbus.onJetStream" (list $ (printf $call (printf "schedbus-v1-%s-%s" $.Values.clusterName .))) }}
 {{- end }}
 {{- end }}
 {{- end }}
@@ -39,7 +50,7 @@ data:
         "{{ $control }}.replicas"
         "{{ $control }}.rollcall"
         "_INBOX.>"
-        "$JS.API.STREAM.LIST"
+        {{- include "schedbus.onJetStream" (list $ "STREAM.LIST") }}
         {{- include "schedbus.onStreams" (list $ "STREAM.CREATE.%s" "STREAM.UPDATE.%s" "STREAM.MSG.DELETE.%s") }}
         {{- include "schedbus.readsStreams" . }}
       ]
@@ -51,7 +62,7 @@ data:
         "{{ $live }}.capacity.*"
         "{{ $control }}.>"
         "_INBOX.>"
-        "$JS.API.STREAM.LIST"
+        {{- include "schedbus.onJetStream" (list $ "STREAM.LIST") }}
         {{- include "schedbus.readsStreams" . }}
       ]
     }
@@ -84,8 +95,7 @@ data:
         "{{ $live }}.query.*"
         "{{ $control }}.rollcall"
         "$SRV.>"
-        "$JS.API.STREAM.LIST"
-        "$JS.API.STREAM.NAMES"
+        {{- include "schedbus.onJetStream" (list $ "STREAM.LIST" "STREAM.NAMES") }}
         {{- include "schedbus.onStreams" (list $ "STREAM.DELETE.%s") }}
         {{- include "schedbus.readsStreams" . }}
       ]

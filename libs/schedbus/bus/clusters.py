@@ -6,7 +6,7 @@ from contextlib import suppress
 import msgspec
 
 from schedbus.bus.connection import Bus
-from schedbus.bus.streams import call
+from schedbus.bus.jetstream import call
 from schedbus.bus.subjects import Subjects
 from schedbus.kinds import check_name
 from schedbus.model.errors import UNREADABLE, InputError

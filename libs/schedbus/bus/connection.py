@@ -3,18 +3,18 @@
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
-from typing import NoReturn, Self
+from typing import NoReturn, Protocol, Self
 
 import msgspec
 from nats.aio.client import Client
 from nats.aio.msg import Msg
 from nats.errors import Error as NatsError
-from nats.errors import NoRespondersError
+from nats.errors import NoRespondersError, SlowConsumerError
 
-from schedbus.bus.dial import Dialer, hang_up
+from schedbus.bus.dial import Dialer, DialSettings, hang_up
+from schedbus.bus.protocol import SturdyClient
 from schedbus.bus.subjects import INBOX, SERVICE_INBOX, Subjects
 from schedbus.model.errors import UnavailableError, describe
-from schedbus.runtime.settings import Settings
 
 Undo = Callable[[], Awaitable[object]]
 Arrangement = Callable[[Client], Awaitable[Undo]]
@@ -22,6 +22,13 @@ Handler = Callable[[str, bytes], bytes | None]
 """Takes a subject and a payload. If the sender asked for a reply, it returns one."""
 
 REQUEST_SECONDS = 5.0
+
+
+class BusSettings(DialSettings, Protocol):
+    @property
+    def cluster_name(self) -> str: ...
+    @property
+    def nats_domain(self) -> str | None: ...
 
 
 class NobodyThereError(UnavailableError):
@@ -34,11 +41,15 @@ class Bus:
     Subscriptions come back with the connection. An owner that only listens runs `keep_connected`.
     """
 
-    def __init__(self, settings: Settings, *, service: bool = False) -> None:
+    def __init__(self, settings: BusSettings, *, service: bool = False) -> None:
         self.cluster = settings.cluster_name
         self.subjects = Subjects(settings.cluster_name)
+        self.domain = settings.nats_domain or ""
+        self.jetstream_prefix = f"$JS.{self.domain}.API" if self.domain else "$JS.API"
+        self.on_loss: Callable[[str], object] = lambda _cause: None
+        """Is told why, whenever a subscription may have missed messages."""
         self._dialer = Dialer(settings, SERVICE_INBOX if service else INBOX)
-        self._client: Client | None = None
+        self._client: SturdyClient | None = None
         self._dialing = asyncio.Lock()
         self._arranged: dict[Arrangement, Undo | None] = {}
         self._denied = ""
@@ -55,7 +66,7 @@ class Bus:
     def connected(self) -> bool:
         return self._client is not None and self._client.is_connected
 
-    async def client(self) -> Client:
+    async def client(self) -> SturdyClient:
         if self._client is None or not self._client.is_connected:
             async with self._dialing:
                 if not self.connected:
@@ -85,11 +96,17 @@ class Bus:
             for subject, payload in messages:
                 await client.publish(subject, payload)
 
-    async def request(self, subject: str, payload: bytes, timeout: float = REQUEST_SECONDS) -> Msg:
+    async def request(
+        self,
+        subject: str,
+        payload: bytes,
+        timeout: float = REQUEST_SECONDS,
+        headers: dict[str, str] | None = None,
+    ) -> Msg:
         client = await self.client()
         with self.translated(subject):
             async with self.deadline(None):
-                return await client.request(subject, payload, timeout)
+                return await client.request(subject, payload, timeout, headers=headers)
 
     @asynccontextmanager
     async def deadline(self, seconds: float | None) -> AsyncIterator[None]:
@@ -137,16 +154,20 @@ class Bus:
 
     @contextmanager
     def translated(self, what: str) -> Iterator[None]:
+        client = self._client
         try:
             yield
         except NoRespondersError:
             raise NobodyThereError(f"NATS: nothing answers on {what}") from None
-        except TimeoutError:
-            # The server reports a missing permission on the side, and drops the request.
-            denied, self._denied = self._denied, ""
-            raise UnavailableError(f"NATS: {denied or f'{what}: no answer in time'}") from None
         except (NatsError, OSError) as error:
-            raise UnavailableError(f"NATS: {what}: {describe(error)}") from None
+            if client and client.is_closed and client.last_error:
+                cause = f"the connection was lost: {describe(client.last_error)}"
+            elif isinstance(error, TimeoutError):
+                # The server reports a missing permission on the side, and drops the request.
+                cause, self._denied = self._denied or "no answer in time", ""
+            else:
+                cause = describe(error)
+            raise UnavailableError(f"NATS: {what}: {cause}") from None
 
     async def _connect(self) -> None:
         for deadline in self._deadlines:
@@ -166,8 +187,12 @@ class Bus:
         except BaseException:
             await hang_up(client)
             raise
-        self._client = client
+        before, self._client = self._client, client
+        if before:
+            self.on_loss("the connection to NATS broke, or NATS dropped us as too slow")
 
     async def _note(self, error: Exception) -> None:
-        if "permissions violation" in str(error):
+        if isinstance(error, SlowConsumerError):
+            self.on_loss("they came faster than we could take them")
+        elif type(error) is NatsError:  # nats-py has a subclass for all but a missing permission.
             self._denied = str(error).removeprefix("nats: ")

@@ -1,6 +1,7 @@
 """From settings to an open NATS connection. No error here quotes a URL: it may hold a password."""
 
 import asyncio
+import json
 import random
 import re
 import ssl
@@ -8,18 +9,34 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 from urllib.parse import unquote, urlsplit
 
 from nats.aio.client import Client, RawCredentials
+from nats.errors import Error as NatsError
 from nats.errors import NoServersError, SecureConnWantedError
 
+from schedbus.bus.protocol import SturdyClient
 from schedbus.bus.subjects import INBOX
 from schedbus.model.errors import InputError, UnavailableError, describe
-from schedbus.runtime.settings import Settings
 
 _CONNECT_SECONDS = 3
 _SECTIONS = (("NATS USER JWT", r"[\w=-]+\.[\w=-]+\.[\w=-]+"), ("USER NKEY SEED", "SU[A-Z2-7]{56}"))
+
+
+class DialSettings(Protocol):
+    """The part of `Settings` that says how to reach NATS."""
+
+    @property
+    def nats_url(self) -> str: ...
+    @property
+    def nats_creds(self) -> str | None: ...
+    @property
+    def nats_ca(self) -> str | None: ...
+    @property
+    def nats_cert(self) -> str | None: ...
+    @property
+    def nats_key(self) -> str | None: ...
 
 
 @dataclass(frozen=True)
@@ -31,7 +48,7 @@ class _Server:
 class Dialer:
     """Raises InputError at once for a setting that cannot work."""
 
-    def __init__(self, settings: Settings, inbox: str = INBOX) -> None:
+    def __init__(self, settings: DialSettings, inbox: str = INBOX) -> None:
         self._inbox = inbox
         self._servers = [
             _parse(url.strip(), at) for at, url in enumerate(settings.nats_url.split(","))
@@ -40,7 +57,7 @@ class Dialer:
         self._tls()
         self._credentials()
 
-    async def dial(self, on_error: Callable[[Exception], Awaitable[None]]) -> Client:
+    async def dial(self, on_error: Callable[[Exception], Awaitable[None]]) -> SturdyClient:
         causes = []
         for server in random.sample(self._servers, len(self._servers)):
             try:
@@ -51,8 +68,8 @@ class Dialer:
 
     async def _open(
         self, server: _Server, on_error: Callable[[Exception], Awaitable[None]]
-    ) -> Client:
-        client = Client()
+    ) -> SturdyClient:
+        client = SturdyClient()
         # The first URL with credentials gives them to those that have none.
         shared = next((each.secrets for each in self._servers if each.secrets), {})
         options: dict[str, Any] = server.secrets or shared
@@ -76,6 +93,7 @@ class Dialer:
                 skip_subject_validation=True,
                 **options,
             )
+            await client.flush(_CONNECT_SECONDS)  # The account's limits arrive before its answer.
         except BaseException as error:
             cause = client.last_error if isinstance(error, NoServersError) else error
             await hang_up(client)
@@ -95,7 +113,7 @@ class Dialer:
             raw = Path(path).read_bytes()
         except OSError as error:
             raise InputError(f"--nats-creds: {describe(error)}") from None
-        text, plain = raw.replace(b"\0", b"").decode(errors="ignore"), ""  # Also UTF-16.
+        text, plain = raw.decode(json.detect_encoding(raw), errors="ignore"), ""
         for title, form in _SECTIONS:
             if not (found := re.search(rf"BEGIN {title}-+\s+({form})", text)):
                 raise InputError(f"--nats-creds: {path} holds no {title}")
@@ -160,4 +178,4 @@ def _explain(error: BaseException | None) -> str:
         return "it does not offer TLS"
     if error is None or isinstance(error, TimeoutError):
         return "no answer"
-    return describe(error).removeprefix("Error: ").replace("nats: ", "")
+    return str(error).removeprefix("nats: ") if isinstance(error, NatsError) else describe(error)

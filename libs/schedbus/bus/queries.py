@@ -1,30 +1,43 @@
 """Request and reply: both ends of `query.*`, which is a NATS micro service."""
 
 import asyncio
+import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
 from functools import partial
 
 import msgspec
 from nats import micro
 from nats.aio.client import Client
 from nats.errors import Error as NatsError
+from nats.errors import NoRespondersError
 from nats.micro.request import Request
 
+from schedbus.bus.askers import PRESENCE_HEADER, TIMEOUT_HEADER, Asker
 from schedbus.bus.connection import Bus, NobodyThereError, Undo
 from schedbus.bus.subjects import may_reply_to
+from schedbus.bus.turns import Turns
 from schedbus.model.answers import Refusal
 from schedbus.model.errors import InputError, NotReadyError, SchedbusError, UnavailableError
 from schedbus.runtime.tasks import stop
 from schedbus.runtime.version import VERSION
 
-Endpoint = Callable[[bytes, int], Awaitable[bytes | Refusal]]
-"""Takes a query and the most bytes that a reply may have."""
-
 _ASK_AGAIN_SECONDS = 2.0
-_ALONE_SECONDS = 0.005
-_MAX_UNDER_WAY = 256
+_PROBE_SECONDS = 0.5
+_HEADER_ROOM = 256
 _ERRORS = {400: InputError, 503: NotReadyError}
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    answer: Callable[[bytes, int], Awaitable[bytes | Refusal]]
+    """Takes a query and the most bytes that a reply may have.
+
+    It is cancelled at the query's deadline, or once the asker has left.
+    """
+    turn_seconds: float = 0.05
+    """How long one query may keep the endpoint's next one from starting."""
 
 
 @asynccontextmanager
@@ -32,22 +45,19 @@ async def answering(bus: Bus, endpoints: Mapping[str, Endpoint]) -> AsyncIterato
     """Answer queries, in turn with the other replicas, for the length of the block."""
     under_way: set[asyncio.Task[None]] = set()
 
-    async def begin(endpoint: Endpoint, max_bytes: int, request: Request) -> None:
-        if not may_reply_to(request._msg.reply):
-            return
-        # An endpoint's next request waits for this call, but must not wait for a slow answer.
-        task = asyncio.create_task(_answer(endpoint, max_bytes, request))
-        under_way.add(task)
-        task.add_done_callback(under_way.discard)
-        crowded = len(under_way) >= _MAX_UNDER_WAY
-        await asyncio.wait([task], timeout=None if crowded else _ALONE_SECONDS)
+    async def begin(client: Client, endpoint: Endpoint, turns: Turns, request: Request) -> None:
+        if may_reply_to(request._msg.reply):
+            task = asyncio.create_task(_serve(client, endpoint, turns, request))
+            under_way.add(task)
+            task.add_done_callback(under_way.discard)
+        await asyncio.sleep(0)  # A flood of queries must not keep the event loop to itself.
 
     async def arrange(client: Client) -> Undo:
         service = await micro.add_service(
             client, name="schedbus", version=VERSION, metadata={"cluster": bus.cluster}
         )
         for name, endpoint in endpoints.items():
-            handler = partial(begin, endpoint, client.max_payload)
+            handler = partial(begin, client, endpoint, Turns(endpoint.turn_seconds))
             await service.add_endpoint(name=name, subject=bus.subjects.query(name), handler=handler)
         return service.stop
 
@@ -58,8 +68,41 @@ async def answering(bus: Bus, endpoints: Mapping[str, Endpoint]) -> AsyncIterato
         await stop(*under_way)
 
 
-async def _answer(endpoint: Endpoint, max_bytes: int, request: Request) -> None:
-    answer = await endpoint(request.data, max_bytes)
+async def _serve(client: Client, endpoint: Endpoint, turns: Turns, request: Request) -> None:
+    asker = Asker.of(request._msg.reply, request.headers or {})
+
+    async def work() -> bytes | Refusal:
+        try:
+            async with turns.take(asker.name, len(request.data)):
+                return await endpoint.answer(request.data, client.max_payload)
+        except NotReadyError as error:
+            return Refusal(code=503, error=str(error))
+
+    tasks = [asyncio.create_task(work()), asyncio.create_task(_departure(client, asker))]
+    try:
+        await asyncio.wait(tasks, timeout=asker.seconds, return_when=asyncio.FIRST_COMPLETED)
+        late = Refusal(code=503, error=f"no answer within the deadline of {asker.seconds:g} s")
+        answer = next((task.result() for task in tasks if task.done()), late)
+        await _reply(request, answer, client.max_payload)
+    finally:
+        await stop(*tasks)
+
+
+async def _departure(client: Client, asker: Asker) -> Refusal:
+    """Return once no answer could reach the asker. It need not respond: NATS says who listens."""
+    while client.is_connected:
+        await asyncio.sleep(_PROBE_SECONDS)
+        if asker.presence:
+            try:
+                await client.request(asker.presence, b"", _PROBE_SECONDS)
+            except NoRespondersError:
+                break
+            except NatsError:
+                continue
+    return Refusal(code=503, error="the asker seems to have left")
+
+
+async def _reply(request: Request, answer: bytes | Refusal, max_bytes: int) -> None:
     if isinstance(answer, bytes) and len(answer) > max_bytes:
         error = f"the answer has {len(answer)} bytes, and NATS carries {max_bytes}: ask for less"
         answer = Refusal(code=400, error=error)
@@ -74,24 +117,33 @@ async def _answer(endpoint: Endpoint, max_bytes: int, request: Request) -> None:
 async def ask(bus: Bus, name: str, query: object, timeout: float) -> bytes:
     """The answer's JSON. A frozen replica swallows its share, so a slow query is sent again."""
     subject, payload = bus.subjects.query(name), msgspec.json.encode(query)
-    if len(payload) > (limit := (await bus.client()).max_payload):
+    client = await bus.client()
+    if len(payload) > (limit := client.max_payload - _HEADER_ROOM):
         raise InputError(f"the query has {len(payload)} bytes, and NATS carries {limit}")
+    presence, deadline = client.new_inbox(), time.monotonic() + timeout
     attempts: list[asyncio.Task[bytes]] = []
-    try:
-        while True:
-            attempts.append(asyncio.create_task(_ask_once(bus, subject, payload, timeout)))
-            done, _ = await asyncio.wait(
-                attempts, timeout=_ASK_AGAIN_SECONDS, return_when=asyncio.FIRST_COMPLETED
-            )
-            if done:
-                return done.pop().result()
-    finally:
-        await stop(*attempts)
+    async with bus.subscription(presence, lambda _subject, _probe: None):
+        try:
+            while True:
+                left = max(deadline - time.monotonic(), 0)
+                # A little more than we wait, so that our own timeout is always the one to end it.
+                headers = {TIMEOUT_HEADER: f"{left + 1:.3f}", PRESENCE_HEADER: presence}
+                attempt = _ask_once(bus, subject, payload, left, headers)
+                attempts.append(asyncio.create_task(attempt))
+                done, _ = await asyncio.wait(
+                    attempts, timeout=_ASK_AGAIN_SECONDS, return_when=asyncio.FIRST_COMPLETED
+                )
+                if done:
+                    return done.pop().result()
+        finally:
+            await stop(*attempts)
 
 
-async def _ask_once(bus: Bus, subject: str, payload: bytes, timeout: float) -> bytes:
+async def _ask_once(
+    bus: Bus, subject: str, payload: bytes, timeout: float, headers: dict[str, str]
+) -> bytes:
     try:
-        reply = await bus.request(subject, payload, timeout)
+        reply = await bus.request(subject, payload, timeout, headers)
     except NobodyThereError:
         raise UnavailableError(f"no cache is running for cluster {bus.cluster!r}") from None
     if not reply.headers or "Nats-Service-Error-Code" not in reply.headers:

@@ -16,7 +16,7 @@ from nats.aio.msg import Msg
 from nats.errors import Error as NatsError
 
 from schedbus.bus.pulls import SECOND, Limits, Pulls
-from schedbus.bus.streams import Stream, call
+from schedbus.bus.streams import Stream
 from schedbus.model.errors import UnavailableError
 from schedbus.runtime.clock import SYSTEM_CLOCK, Clock
 
@@ -49,11 +49,9 @@ async def read(
         "opt_start_seq": after + 1,
         "ack_policy": "none",
         "mem_storage": True,
-        "num_replicas": 1,
         "inactive_threshold": 60 * SECOND,
     }
-    request = {"stream_name": stream.name, "config": config}
-    consumer = await call(bus, f"CONSUMER.CREATE.{stream.name}", request, Consumer)
+    consumer = await stream.add_consumer(config, Consumer)
     reader = Reader(stream, client, consumer, heartbeat, clock)
     with bus.translated("subscribe"):
         subscription = await client.subscribe(f"{reader.inbox}.*", cb=reader.receive)
@@ -62,7 +60,7 @@ async def read(
     finally:
         with suppress(NatsError):
             await subscription.unsubscribe()
-            gone = f"$JS.API.CONSUMER.DELETE.{stream.name}.{consumer.name}"
+            gone = f"{bus.jetstream_prefix}.CONSUMER.DELETE.{stream.name}.{consumer.name}"
             await client.publish(gone, reply=reader.inbox)
 
 
@@ -77,7 +75,9 @@ class Reader:
         self._stream = stream
         self._client = client
         self._clock = clock
-        self._next = f"$JS.API.CONSUMER.MSG.NEXT.{stream.name}.{consumer.name}"
+        self._next = (
+            f"{stream.bus.jetstream_prefix}.CONSUMER.MSG.NEXT.{stream.name}.{consumer.name}"
+        )
         self._pulls = Pulls(consumer.config, heartbeat)
         self._arrived: list[Entry] = []
         self._news = asyncio.Event()

@@ -1,41 +1,25 @@
 """State streams as a whole: making, inspecting and deleting them, and single messages in them."""
 
-import base64
 import re
 import secrets
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from datetime import datetime
 from typing import Any, NamedTuple, TypeVar
 
 import msgspec
-from nats.aio.client import Client
+from nats.js.api import DiscardPolicy, StorageType, StreamConfig
 
-from schedbus.bus.connection import Bus, NobodyThereError
+from schedbus.bus.connection import Bus
+from schedbus.bus.jetstream import Code, JetStreamError, Reply, call, manager
+from schedbus.bus.storage import Storage
 from schedbus.model.errors import InputError, UnavailableError
 
 T = TypeVar("T")
 
-_NO_STREAM = {10059}
-_NO_MESSAGE = {10037}
-_NOT_DELETED = {10043, 10057}
-_NOT_CLUSTERED = 10074
 _FIRST_SAFE_CLUSTER = (2, 10, 23)
-
-
-class JetStreamError(UnavailableError):
-    """JetStream answered, and refused."""
-
-    def __init__(self, what: str, error: "Failure") -> None:
-        super().__init__(f"NATS: {what}: {error.description}")
-        self.code = error.err_code
-
-
-class Failure(msgspec.Struct):
-    err_code: int = 0
-    description: str = ""
-
-
-class Reply(msgspec.Struct):
-    error: Failure | None = None
+_FIRST_LEVEL_WITH_BATCHES = 2
+"""The API level of NATS 2.12."""
 
 
 class Identity(msgspec.Struct, rename="camel"):
@@ -49,13 +33,16 @@ class Identity(msgspec.Struct, rename="camel"):
 class _State(msgspec.Struct):
     messages: int
     last_seq: int
+    bytes: int = 0
 
 
 class StreamInfo(msgspec.Struct):
+    """nats-py's own has no `ts`, and drops the options that it does not know."""
+
     config: dict[str, Any]
     state: _State
     ts: datetime | None = None
-    """The server's clock as it answered. NATS 2.9 leaves it out."""
+    """The server's clock. NATS before 2.10 does not send it."""
 
     @property
     def identity(self) -> Identity:
@@ -69,35 +56,11 @@ class _Streams(msgspec.Struct):
     streams: list[StreamInfo] | None = None
 
 
-class _Message(msgspec.Struct):
-    subject: str
-    seq: int
-    time: datetime
-    data: str = ""
-
-
-class _Found(msgspec.Struct):
-    message: _Message
-
-
 class Stored(NamedTuple):
     subject: str
     sequence: int
     time: datetime
     data: bytes
-
-
-async def call(bus: Bus, method: str, body: object, reply: type[T]) -> T:
-    """One request to the JetStream API."""
-    try:
-        message = await bus.request(f"$JS.API.{method}", msgspec.json.encode(body))
-    except NobodyThereError:
-        raise UnavailableError("NATS: JetStream does not answer; is it enabled?") from None
-    if error := msgspec.json.decode(message.data, type=Reply).error:
-        if error.err_code == _NOT_CLUSTERED:
-            raise InputError("--stream-replicas: this NATS server is not part of a cluster")
-        raise JetStreamError(method, error)
-    return msgspec.json.decode(message.data, type=reply)
 
 
 async def streams_of(bus: Bus) -> dict[str, StreamInfo]:
@@ -124,76 +87,137 @@ def check_replication(server_version: str) -> None:
         )
 
 
-def has_batches(client: Client) -> bool:
-    version = client.connected_server_version
-    return (version.major or 0, version.minor or 0) >= (2, 12)
-
-
 class Stream:
     """The last event of each object of one kind, and that kind's marker."""
 
-    def __init__(self, bus: Bus, kind: str) -> None:
+    def __init__(self, bus: Bus, kind: str, storage: Storage | None = None) -> None:
+        """`storage` matters only to `ensure`."""
         self.bus = bus
         self.kind = kind
         self.name = bus.subjects.stream(kind)
         self.marker_subject = bus.subjects.marker(kind)
         self._everything = bus.subjects.within(f"{kind}.>")
+        self._storage = storage or Storage()
 
     async def info(self) -> StreamInfo | None:
-        return await self._unless(_NO_STREAM, "INFO", {}, StreamInfo)
+        with _unless(Code.NO_STREAM):
+            return await call(self.bus, f"STREAM.INFO.{self.name}", {}, StreamInfo)
+        return None
+
+    async def existing(self) -> StreamInfo:
+        if (info := await self.info()) is None:
+            raise UnavailableError(f"NATS: {self.name} is gone")
+        return info
 
     async def ensure(self, cluster_uid: str, replicas: int) -> StreamInfo:
         """Make the stream if there is none. Refuses a name that is bound to another cluster."""
         client = await self.bus.client()
-        if replicas > 1:
+        # A leaf node's version says nothing about the servers that hold the streams.
+        if replicas > 1 and self.bus.domain in ("", client.domain):
             version = client.connected_server_version
             check_replication(f"{version.major}.{version.minor}.{version.patch}")
-        for other in (await streams_of(self.bus)).values():
+        found = await streams_of(self.bus)
+        for other in found.values():
             check_cluster(self.bus.cluster, other.identity.cluster_uid, cluster_uid)
-        wanted = {
-            "name": self.name,
-            "subjects": [self._everything],
-            "max_msgs_per_subject": 1,
-            "num_replicas": replicas,
-            **({"allow_atomic": True} if has_batches(client) else {}),
-        }
-        identity = Identity(secrets.token_hex(8), cluster_uid)
-        described = {"description": msgspec.json.encode(identity).decode()}
-        info = await self.info()
-        if info is None:
-            # Message ids only chain publishes, so the server need not remember them for long.
-            fresh = {"storage": "file", "duplicate_window": 10**9}
-            return await self._call("CREATE", wanted | described | fresh, StreamInfo)
+        for kind in self._storage.ahead_of(self.kind):
+            if kind not in found and self.kind not in found:
+                await Stream(self.bus, kind, self._storage)._create(cluster_uid, replicas)
+        info = await self.info() or await self._create(cluster_uid, replicas)
         check_cluster(self.bus.cluster, info.identity.cluster_uid, cluster_uid)
-        config = info.config | wanted | ({} if info.identity.incarnation else described)
-        return info if config == info.config else await self._call("UPDATE", config, StreamInfo)
+        config = info.config | self._wanted(replicas)
+        if not info.identity.incarnation:
+            config["description"] = _new_description(cluster_uid)
+        if int(config.get("metadata", {}).get("_nats.level", 0)) >= _FIRST_LEVEL_WITH_BATCHES:
+            config["allow_atomic"] = True
+        if config == info.config:
+            return info
+        if 0 < config["max_bytes"] < info.state.bytes:  # NATS would drop objects to make it so.
+            raise UnavailableError(
+                f"NATS: {self.name} holds {info.state.bytes} bytes, which is more than "
+                f"--stream-max-bytes gives {self.kind}"
+            )
+        return await call(self.bus, f"STREAM.UPDATE.{self.name}", config, StreamInfo)
 
     async def delete(self) -> None:
-        await self._unless(_NO_STREAM, "DELETE", {}, Reply)
+        with _unless(Code.NO_STREAM):
+            async with manager(self.bus, f"deleting {self.name}") as streams:
+                await streams.delete_stream(self.name)
+
+    async def add_consumer(self, config: Mapping[str, object], reply: type[T]) -> T:
+        """A consumer has one copy, unless the account has no tier for that."""
+
+        async def create(replicas: int) -> T:
+            body = {"stream_name": self.name, "config": {**config, "num_replicas": replicas}}
+            return await call(self.bus, f"CONSUMER.CREATE.{self.name}", body, reply)
+
+        with _unless(Code.NO_TIER):
+            return await create(1)
+        return await create((await self.existing()).config["num_replicas"])
 
     async def last(self, subject: str) -> Stored | None:
-        return await self._get({"last_by_subj": subject})
+        return await self._get(subject=subject)
 
     async def first_from(self, sequence: int) -> Stored | None:
-        return await self._get({"seq": sequence, "next_by_subj": self._everything})
+        return await self._get(seq=sequence, subject=self._everything, next=True)
 
     async def remove(self, sequence: int) -> None:
         """A message that a newer one has replaced is gone already, which is fine."""
-        await self._unless(_NOT_DELETED, "MSG.DELETE", {"seq": sequence, "no_erase": True}, Reply)
+        with _unless(Code.NO_SEQUENCE, Code.NOT_DELETED):
+            body = {"seq": sequence, "no_erase": True}
+            await call(self.bus, f"STREAM.MSG.DELETE.{self.name}", body, Reply)
 
-    async def _get(self, which: object) -> Stored | None:
-        if (found := await self._unless(_NO_MESSAGE, "MSG.GET", which, _Found)) is None:
-            return None
-        message = found.message
-        return Stored(message.subject, message.seq, message.time, base64.b64decode(message.data))
+    def _wanted(self, replicas: int) -> dict[str, Any]:
+        wanted = {
+            "subjects": [self._everything],
+            "max_msgs_per_subject": 1,
+            "num_replicas": replicas,
+        }
+        if max_bytes := self._storage.max_bytes(self.kind):
+            # A full stream must refuse a new message. By default it drops the oldest object.
+            wanted |= {"max_bytes": max_bytes, "discard": DiscardPolicy.NEW}
+        return wanted
 
-    async def _call(self, method: str, body: object, reply: type[T]) -> T:
-        return await call(self.bus, f"STREAM.{method}.{self.name}", body, reply)
+    async def _create(self, cluster_uid: str, replicas: int) -> StreamInfo:
+        # Through a leaf node the version is only a guess, which `ensure` corrects if it is low.
+        version = (await self.bus.client()).connected_server_version
+        config = StreamConfig(
+            name=self.name,
+            description=_new_description(cluster_uid),
+            storage=StorageType.FILE,
+            duplicate_window=1,  # Message ids only chain publishes, so a second is long enough.
+            allow_atomic=(version.major or 0, version.minor or 0) >= (2, 12) or None,
+            **self._wanted(replicas),
+        )
+        async with self._storage.creating:
+            if info := await self.info():
+                return info
+            try:
+                async with manager(self.bus, f"creating {self.name}") as streams:
+                    await streams.add_stream(config)
+            except JetStreamError:
+                # If another replica was quicker, NATS may blame the name or one of its limits.
+                if await self.info() is None:
+                    raise
+            return await self.existing()
 
-    async def _unless(self, codes: set[int], method: str, body: object, reply: type[T]) -> T | None:
-        try:
-            return await self._call(method, body, reply)
-        except JetStreamError as error:
-            if error.code in codes:
-                return None
+    async def _get(self, **which: Any) -> Stored | None:
+        with _unless(Code.NO_MESSAGE):
+            async with manager(self.bus, f"reading {self.name}") as streams:
+                found = await streams.get_msg(self.name, **which)
+            fields = found.subject, found.seq, found.time, found.data or b""
+            return msgspec.convert(fields, Stored)
+        return None
+
+
+def _new_description(cluster_uid: str) -> str:
+    return msgspec.json.encode(Identity(secrets.token_hex(8), cluster_uid)).decode()
+
+
+@contextmanager
+def _unless(*codes: Code) -> Iterator[None]:
+    """Leave the block without an error if JetStream refuses with one of these codes."""
+    try:
+        yield
+    except JetStreamError as error:
+        if error.code not in codes:
             raise

@@ -15,6 +15,8 @@ SERVICE_INBOX = "_INBOX.schedbus"
 
 # A leading dot is escaped, so that no name can become `_sync`.
 _ODD = re.compile(r"[^A-Za-z0-9.-]|^\.")
+# NATS hangs up on a line that is too long or has a word too many.
+_PLAIN_SUBJECT = re.compile(r"[^\s\x00-\x1f]{1,1024}")
 
 
 def token(name: str) -> str:
@@ -27,7 +29,7 @@ def token(name: str) -> str:
 def may_reply_to(subject: str) -> bool:
     """The asker names the reply's subject, and could so publish with our permissions."""
     ours = ("schedbus.", "schedbus-state.", "schedbus-control.", f"{SERVICE_INBOX}.", "$")
-    return bool(subject) and not subject.startswith(ours)
+    return bool(_PLAIN_SUBJECT.fullmatch(subject)) and not subject.startswith(ours)
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,8 @@ from nats.aio.client import Client
 from nats.aio.msg import Msg
 from nats.errors import Error as NatsError
 
-from schedbus.bus.streams import JetStreamError, Reply, Stream, has_batches
+from schedbus.bus.jetstream import JetStreamError, Reply
+from schedbus.bus.streams import Stream
 from schedbus.model.errors import UnavailableError
 
 ACK_SECONDS = 10.0
@@ -31,7 +32,8 @@ _AT_ONCE = 1000
 async def write(stream: Stream, after: int) -> AsyncIterator["ChainWriter"]:
     """`after` is the last sequence in the stream when the caller read it."""
     client = await stream.bus.client()
-    writer = ChainWriter(stream, client, after)
+    atomic = (await stream.existing()).config.get("allow_atomic", False)
+    writer = ChainWriter(stream, client, after, atomic=atomic)
     with stream.bus.translated("subscribe"):
         subscription = await client.subscribe(writer.inbox, cb=writer.acks.put)
     try:
@@ -42,7 +44,7 @@ async def write(stream: Stream, after: int) -> AsyncIterator["ChainWriter"]:
 
 
 class ChainWriter:
-    def __init__(self, stream: Stream, client: Client, after: int) -> None:
+    def __init__(self, stream: Stream, client: Client, after: int, *, atomic: bool) -> None:
         self.inbox = client.new_inbox()
         self.acks: asyncio.Queue[Msg] = asyncio.Queue()
         self.max_bytes = client.max_payload - _HEADER_ROOM
@@ -51,7 +53,7 @@ class ChainWriter:
         self._client = client
         self._id = secrets.token_hex(6)
         self._after = self._last = after
-        self._guard = self._in_one_batch if has_batches(client) else self._in_a_chain
+        self._guard = self._in_one_batch if atomic else self._in_a_chain
         self._intact = True
 
     async def append(self, messages: Sequence[tuple[str, bytes]]) -> None:
@@ -62,9 +64,26 @@ class ChainWriter:
         self._intact = False
         with self._stream.bus.translated(what):
             for first in range(0, len(messages), _AT_ONCE):
-                async with self._stream.bus.deadline(ACK_SECONDS):
-                    await self._send(what, messages[first : first + _AT_ONCE])
+                part = messages[first : first + _AT_ONCE]
+                try:
+                    async with self._stream.bus.deadline(ACK_SECONDS):
+                        await self._send(what, part)
+                except JetStreamError as error:
+                    await self._check_room(error, part)
+                    raise
         self._intact = True
+
+    async def _check_room(
+        self, refusal: JetStreamError, messages: Sequence[tuple[str, bytes]]
+    ) -> None:
+        """No code tells a full stream, and within a chain it looks like a second writer."""
+        info = await self._stream.info()
+        needed = sum(len(subject) + len(data) + _HEADER_ROOM for subject, data in messages)
+        if info and 0 < (limit := info.config["max_bytes"]) <= info.state.bytes + needed:
+            raise UnavailableError(
+                f"{refusal}; it holds {info.state.bytes} of {limit} bytes: "
+                f"raise --stream-max-bytes for {self._stream.kind}"
+            )
 
     async def _send(self, what: str, messages: Sequence[tuple[str, bytes]]) -> None:
         # The last ack vouches for them all. The first names the cause of most refusals.

@@ -65,6 +65,9 @@ class Settings:
     nats_key: str | None = _setting(
         None, "bus", "FILE", "The key of that certificate.", values.existing_file
     )
+    nats_domain: str | None = _setting(
+        None, "bus", "NAME", "The JetStream domain, from behind a leaf node.", values.subject_token
+    )
     redis_url: str = _setting(
         "redis://127.0.0.1:6379", "store", "URL", "Redis, Valkey, a Sentinel or a Cluster."
     )
@@ -110,6 +113,9 @@ class Settings:
     )
     stream_replicas: int = _setting(
         1, "watcher", "N", "Copies of each stream.", values.within(values.whole, (1, 5))
+    )
+    stream_max_bytes: tuple[tuple[str, int], ...] = _setting(
+        (), "watcher", "SIZES", "Each stream's limit, such as 16Mi,pod=1Gi.", values.sizes_by_name
     )
     tombstone_ttl: float = _setting(
         86400.0,

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from schedbus.model.errors import InputError
+from schedbus.model.quantity import NANO, nanos
 
 _DURATION = re.compile(r"([0-9]+(?:\.[0-9]+)?)(ms|s|m|h|d)")
 _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
@@ -45,6 +46,25 @@ def boolean(text: str) -> bool:
 def words(text: str) -> tuple[str, ...]:
     """A comma-separated list, without blanks or repeats."""
     return tuple(dict.fromkeys(word for each in text.split(",") if (word := each.strip())))
+
+
+def sizes_by_name(text: str) -> tuple[tuple[str, int], ...]:
+    """Bytes, from `16Mi,pod=1Gi`. A size that has no name gets the empty one."""
+    sizes: dict[str, int] = {}
+    for word in words(text):
+        name, _, size = (part.strip() for part in word.rpartition("="))
+        if name in sizes:
+            raise InputError(f"{word[:80]!r} is a second size for {name[:80] or 'all the rest'}")
+        sizes[name] = nanos(size) // NANO
+        if not 2**16 <= sizes[name] <= 2**50:
+            raise InputError(f"{size[:40]!r} is not between 64Ki and 1Pi")
+    return tuple(sizes.items())
+
+
+def subject_token(text: str) -> str:
+    if not re.fullmatch(r"[^\s.*>]{1,255}", text):
+        raise InputError(f"{text[:40]!r} is not a name without spaces, dots, `*` and `>`")
+    return text
 
 
 def one_of(*choices: str) -> Callable[[str], str]:

@@ -8,12 +8,17 @@ import msgspec
 import structlog
 
 from schedbus.bus.queries import Endpoint
-from schedbus.model.answers import Refusal
+from schedbus.model.answers import ListQuery, Refusal
 from schedbus.model.errors import UNREADABLE, InputError, SchedbusError, describe
 from schedbus.runtime import metrics
 from schedbus_cache.paging import NotFoundError
 
 log = structlog.get_logger()
+
+_ABANDONED = 499
+"""In the metrics, a query whose asker left or whose deadline passed."""
+_LISTING_SECONDS = 1.0
+"""A listing holds the snapshot throughout. Started one at a time, they let other queries in."""
 
 Q = TypeVar("Q")
 Answer = Callable[[Q, int], Awaitable[object]]
@@ -31,19 +36,19 @@ def endpoint(cluster: str, name: str, shape: type[Q], answer: Answer[Q]) -> Endp
             raise InputError(f"bad query: {error}") from None
 
     async def handle(data: bytes, max_bytes: int) -> bytes | Refusal:
-        started = time.perf_counter()
-        reply: bytes | Refusal
+        started, code = time.perf_counter(), _ABANDONED
         try:
             reply = msgspec.json.encode(await answer(read(data), max_bytes))
+            code = 200
         except Exception as error:
-            reply = Refusal(code=_code(error), error=describe(error)[:1000])
-            if reply.code == 500:
+            if (code := _code(error)) == 500:
                 log.exception("a query crashed", query=name)
-        code = reply.code if isinstance(reply, Refusal) else 200
-        metrics.query_seconds.labels(cluster, name, code).observe(time.perf_counter() - started)
+            return Refusal(code=code, error=describe(error)[:1000])
+        finally:
+            metrics.query_seconds.labels(cluster, name, code).observe(time.perf_counter() - started)
         return reply
 
-    return handle
+    return Endpoint(handle, _LISTING_SECONDS) if shape is ListQuery else Endpoint(handle)
 
 
 def _code(error: Exception) -> int:

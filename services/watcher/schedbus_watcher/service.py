@@ -7,6 +7,7 @@ import msgspec
 
 from schedbus.bus.connection import Bus
 from schedbus.bus.roster import Duty, Roster
+from schedbus.bus.storage import Storage
 from schedbus.bus.streams import Stream
 from schedbus.kinds import Kind
 from schedbus.kube import Api
@@ -18,6 +19,7 @@ from schedbus_watcher.reflector import Reflector
 
 async def run(settings: Settings, health: Health) -> None:
     kinds = settings.chosen_kinds()
+    storage = Storage(kinds, settings.stream_max_bytes)
     # By default this outlasts the 15 s for which Priority and Fairness may queue a request.
     patience = min(max(settings.stale_after, 5), 30)
     async with (
@@ -25,13 +27,16 @@ async def run(settings: Settings, health: Health) -> None:
         Api(settings.kubeconfig, settings.context, timeout=patience) as api,
     ):
         duties: dict[str, Duty] = {
-            name: reflector_of(kind, api, bus, settings).run for name, kind in kinds.items()
+            name: reflector_of(kind, api, bus, settings, storage).run
+            for name, kind in kinds.items()
         }
         filters = msgspec.to_builtins(settings.filters) | {"kinds": sorted(kinds)}
         await Roster(bus, health, "watcher", filters).run(lambda: duties)
 
 
-def reflector_of(kind: Kind[Any], api: Api, bus: Bus, settings: Settings) -> Reflector[Any]:
-    stream = Stream(bus, kind.name)
+def reflector_of(
+    kind: Kind[Any], api: Api, bus: Bus, settings: Settings, storage: Storage | None = None
+) -> Reflector[Any]:
+    stream = Stream(bus, kind.name, storage)
     open_publisher = partial(open_outlet, stream, kind, settings)
     return Reflector(kind, api, stream, open_publisher, settings.stale_after)

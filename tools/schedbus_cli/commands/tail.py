@@ -11,7 +11,7 @@ from schedbus.bus.connection import Bus
 from schedbus.model.labels import parse_selector
 from schedbus.runtime.settings import Settings
 from schedbus.runtime.tasks import run_all
-from schedbus_cli.live import Sieve, decode, known_kind, line
+from schedbus_cli.live import Sieve, decode, gap_line, known_kind, line
 from schedbus_cli.options import Output, Selector, new_app, with_settings
 from schedbus_cli.output import plain
 
@@ -42,7 +42,8 @@ async def tail(
 ) -> None:
     """Follow the live subjects, a line for each message. With -o json, the messages as they are.
 
-    What is published while we are not connected is not shown later.
+    What is published while we are not connected is not shown later. Each such gap is reported on
+    standard error.
     """
     chosen = frozenset(each for text in types or () for each in text.split(","))
     known = known_kind(kind)
@@ -50,6 +51,7 @@ async def tail(
     if kind and not known:
         print(f"{kind} is not built in: it shows only if a watcher has it.", file=sys.stderr)
     done, shown = asyncio.Event(), 0
+    shown_at_gap = None
 
     def show(subject: str, data: bytes) -> None:
         nonlocal shown
@@ -68,7 +70,14 @@ async def tail(
             plain(f"Not connected: {problem}" if problem else "Connected again."), file=sys.stderr
         )
 
+    def note_gap(cause: str) -> None:
+        nonlocal shown_at_gap
+        if shown_at_gap != shown:  # One notice stands for all the losses between two lines.
+            shown_at_gap = shown
+            print(gap_line(cause), file=sys.stderr, flush=True)
+
     async with Bus(settings) as bus, AsyncExitStack() as stack:
+        bus.on_loss = note_gap
         subjects = [bus.subjects.live(each) for each in sieve.subjects]
         for subject in subjects:
             await stack.enter_async_context(bus.subscription(subject, show))

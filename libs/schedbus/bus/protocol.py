@@ -1,0 +1,68 @@
+"""nats-py's client, mended where a server's limits or another user's message would break it.
+
+NATS passes on a subject and headers as they were sent, so anyone who may ask a query chooses
+bytes that we must read.
+"""
+
+import re
+from contextlib import suppress
+from typing import Any
+
+from nats.aio.client import Client
+from nats.errors import ProtocolError
+from nats.protocol.parser import AWAITING_CONTROL_LINE, Parser
+
+_MESSAGE_LINE = re.compile(rb"H?MSG [^\n]* ([0-9]+)\r\n")
+"""The last number is the size of what follows, whatever the subjects before it hold."""
+
+
+class SturdyClient(Client):
+    """Drops a message that it cannot read, and knows its account's `max_payload`."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._ps = _SkippingParser(self)
+
+    @property
+    def domain(self) -> str:
+        """The JetStream domain of the server that we are connected to."""
+        return str(self._server_info.get("domain", ""))
+
+    async def _process_info(self, info: dict[str, Any], initial_connection: bool = False) -> None:
+        # The first INFO has the server's limit. The account's comes in another, after the login.
+        if info.get("max_payload", 0) > 0:
+            self._max_payload = info["max_payload"]
+        await super()._process_info(info, initial_connection)
+
+    async def _process_msg(
+        self, sid: int, subject: bytes, reply: bytes, data: bytes, headers: bytes
+    ) -> None:
+        # Text that is not UTF-8, or headers that end before they begin.
+        with suppress(UnicodeDecodeError, IndexError):
+            await super()._process_msg(sid, subject, reply, data, headers)
+
+
+class _SkippingParser(Parser):
+    """nats-py splits a message's first line at characters that NATS allows within a subject."""
+
+    async def parse(self, data: bytes = b"") -> None:
+        while True:
+            try:
+                await super().parse(data)
+            except ProtocolError:
+                if not self._skip_message():
+                    raise
+            except Exception as error:
+                # Any other error would end the read loop, and leave the client "connected".
+                raise ProtocolError from error
+            else:
+                if not self._skip_message():
+                    return
+            data = b""
+
+    def _skip_message(self) -> bool:
+        """If the parser is stuck at a message, readdress it to a subscription that nobody has."""
+        line = self.state == AWAITING_CONTROL_LINE and _MESSAGE_LINE.match(self.buf)
+        if line:
+            self.buf[: line.end()] = b"MSG _ 0 %d\r\n" % int(line[1])
+        return bool(line)
