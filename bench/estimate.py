@@ -22,7 +22,7 @@ from schedbus.model.estimates import EstimateQuery
 from schedbus.model.resources import NODES, PODS
 from schedbus.runtime.tasks import run_all
 from schedbus_sandbox.process import Process
-from tests.scheduling.clusters import (
+from tests.support.clusters import (
     GPU,
     HOST,
     aligned,

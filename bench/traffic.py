@@ -7,7 +7,7 @@ from schedbus.model.estimates import EstimateQuery
 from schedbus.model.resources import NODEMETRICS, PODS
 from schedbus_sandbox.manifests import nodemetric
 from schedbus_sandbox.seeding import create, locate
-from tests.scheduling.clusters import component_of
+from tests.support.clusters import component_of
 
 PODS_A_SECOND = 10
 POD_LIVES_SECONDS = 5

@@ -1,7 +1,7 @@
 import pytest
 
-from schedbus_reconciler.broadcastjob import fit
-from schedbus_reconciler.broadcastjob.fit import Fit, Fleet
+from schedbus_reconciler.broadcastjob.fit import Fleet
+from schedbus_reconciler.broadcastjob.fit import fits as holds
 from schedbus_reconciler.broadcastjob.pods import Member
 from tests.broadcastjob.values import TAINT, TOLERATION, job, member, node, requiring
 from tests.support.objects import container, pod_spec
@@ -46,7 +46,7 @@ def template(**options):
     ],
 )
 def test_fit(spec, target, fits):
-    assert Fit(template(**spec))(node(**target)) is fits
+    assert holds(template(**spec), node(**target)) is fits
 
 
 @pytest.mark.parametrize(
@@ -82,9 +82,10 @@ def test_a_node_with_a_pod_is_judged_by_that_pod(spec, target, pod, desired):
 
 def test_nodes_are_tested_again_only_when_the_template_changes(monkeypatch):
     tested = []
-    monkeypatch.setattr(fit, "misfit", lambda _, each: tested.append(each.key))
+    judge = Fleet.could_hold
+    monkeypatch.setattr(Fleet, "could_hold", lambda *args: tested.append(args[1]) or judge(*args))
     fleet = Fleet({name: node(name) for name in "abc"})
     for _ in range(5):
         assert fleet.fitting("uid", template(cpu="1")) == set("abc")
-    assert tested == list("abc")
+    assert tested == [template(cpu="1")]
     assert fleet.fitting("uid", template(cpu="9")) == set()

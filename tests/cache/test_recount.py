@@ -98,7 +98,7 @@ async def restore(store, dumped):
 
 @pytest.mark.parametrize("seed", range(8))
 async def test_the_cache_and_its_mirror_equal_a_recount(bus, store, settings, seed):
-    dice, saved, feed, mirror = random.Random(seed), [{}], Feed(store), {}
+    dice, saved, feed, mirror = random.Random(seed), [{}], Feed(store, ["pod"]), {}
     async with open_outlet(Stream(bus, "pod"), POD, settings, "uid") as publisher:
         world = World(publisher, dice)
         for _ in range(6):
@@ -108,13 +108,31 @@ async def test_the_cache_and_its_mirror_equal_a_recount(bus, store, settings, se
                 for _ in range(dice.randrange(25)):
                     await world.change(f"p{dice.randrange(12)}")
                 await agree(world, store)
-            changes = await feed.poll()
-            mirror = ({} if changes.whole else mirror) | changes.values["pod"]
+            change = (await feed.poll())["pod"]
+            mirror = ({} if change.whole else mirror) | change.values
             totals = {node: decode_totals(raw).requested for node, raw in mirror.items() if raw}
             assert totals == world.recount()
             saved.append(await dump(store))
             if dice.random() < 0.5:
                 await restore(store, dice.choice(saved))  # The events since then are replayed.
+
+
+async def test_the_mirror_follows_a_writer_that_keeps_no_log(bus, store, settings):
+    feed, mirror = Feed(store, ["pod"]), {}
+    async with open_outlet(Stream(bus, "pod"), POD, settings, "uid") as publisher:
+        world = World(publisher, random.Random(1))
+        async with applying(bus, store):
+            for logged in (True, False, True):
+                for index in range(10):
+                    await world.change(f"p{index}")
+                await agree(world, store)
+                if not logged:
+                    await store.command("DEL", store.key("pod", "changes"))
+                change = (await feed.poll())["pod"]
+                assert change.whole is not logged or not mirror
+                mirror = ({} if change.whole else mirror) | change.values
+                held = {node: decode_totals(raw).requested for node, raw in mirror.items() if raw}
+                assert held == world.recount()
 
 
 @pytest.mark.parametrize("part", ["objects", "index", "totals"])
@@ -128,7 +146,7 @@ async def test_a_lost_key_is_never_read_as_empty(bus, store, settings, part):
         assert await store.command("DEL", store.key("pod", part))
         with pytest.raises(NotReadyError):
             await Cache(store, 60).pods_on("a")
-        assert "pod" not in (await Feed(store).poll()).checkpoints
+        assert (await Feed(store, ["pod"]).poll())["pod"].checkpoint is None
         async with applying(bus, store):
             await agree(world, store)
 

@@ -8,7 +8,7 @@ from schedbus.model.estimates import EstimateQuery
 from schedbus.model.resources import PODS
 from schedbus_sandbox.seeding import tolerating
 from tests.estimate.probing import numbered
-from tests.scheduling.clusters import GPU, HOST, apart, component_of, term
+from tests.support.clusters import GPU, HOST, apart, component_of, term
 from tests.support.objects import container, create, manifest, node, pod, resourcequota
 from tests.support.waiting import eventually
 

@@ -1,6 +1,7 @@
 """`query.estimate` on a running cache."""
 
 import asyncio
+import threading
 
 import msgspec
 import pytest
@@ -10,8 +11,12 @@ from schedbus.model.answers import Refusal
 from schedbus.model.errors import InputError, NotReadyError
 from schedbus.model.estimates import EstimateQuery
 from schedbus.model.resources import NODES, PODS
+from schedbus.scheduling.budget import OverBudgetError
+from schedbus.scheduling.solve.estimate import estimate
+from schedbus_cache import estimates
+from schedbus_cache.slow_lane import SlowLane
 from schedbus_sandbox.brokers import RedisServer
-from tests.scheduling.clusters import (
+from tests.support.clusters import (
     HOST,
     aligned,
     apart,
@@ -90,6 +95,36 @@ async def test_what_is_left_of_a_kind_that_is_no_longer_watched_does_not_count(a
     await answers(pipeline, replicas=4, quota=None, ignored=ignored)
 
 
+async def test_a_long_estimate_that_overlaps_an_equal_one_sees_what_came_between(
+    api, pipeline, monkeypatch
+):
+    await create(api, node("a"))
+    await pipeline.start()
+    begun, go_on = threading.Event(), threading.Event()
+
+    def held_up(query, cluster, budget):
+        if threading.current_thread() is threading.main_thread():
+            raise OverBudgetError
+        begun.set()
+        go_on.wait(60)
+        return estimate(query, cluster)
+
+    monkeypatch.setattr(estimates, "estimate", held_up)
+    asked = []
+    run = SlowLane.run
+    monkeypatch.setattr(SlowLane, "run", lambda *args: asked.append(args[2]) or run(*args))
+    first = asyncio.create_task(pipeline.client.estimate(PLAIN))
+    await eventually(begun.is_set)
+    await create(api, resident("between", "a", cpu="2"))
+    await pipeline.cached(POD, "default/between")
+    before = len(asked)
+    second = asyncio.create_task(pipeline.client.estimate(PLAIN))
+    await eventually(lambda: len(asked) > before)
+    go_on.set()
+    assert (await second).replicas == 3
+    assert (await first).replicas in (3, 4)  # A client that waits long asks again.
+
+
 async def test_an_object_that_is_known_only_in_part_makes_answers_inexact(api, pipeline):
     await create(api, node("a", labels={f"label-{index}": "x" * 63 for index in range(14_000)}))
     await pipeline.start()
@@ -145,7 +180,7 @@ MALFORMED = [
     (asking(b'{"containers":7}'), "$.components[0].template.spec.containers"),
     (requesting(b'"two"'), "containers[0].resources.requests.cpu: 'two'"),
     (requesting(b'"1\\r\\n2"'), "is not a quantity"),
-    (requesting(b"-1"), "is negative"),
+    (requesting(b"-1"), "must not be negative"),
     (requesting(b"1e999"), "bad query"),
     (requesting(b"null"), "bad query"),
     (asking(more=b',"selector":"a in ("'), "label selector"),

@@ -8,9 +8,9 @@ import pytest
 from schedbus.kinds import NODE, POD
 from schedbus.model.estimates import EstimateQuery
 from schedbus_sandbox.control_plane import ControlPlane
+from tests.estimate.generator import generate
 from tests.estimate.probing import build, probing
-from tests.scheduling.clusters import HOST, component_of
-from tests.scheduling.generator import generate
+from tests.support.clusters import HOST, component_of
 from tests.support.objects import create, node, pod
 from tests.support.servers import crds_under_test
 

@@ -7,7 +7,7 @@ from schedbus.model.errors import NotReadyError
 from schedbus.model.estimates import EstimateQuery
 from schedbus.model.resources import NRTS
 from schedbus.scheduling.rules.numa import fingerprint
-from tests.scheduling.clusters import aligned, component, resident
+from tests.support.clusters import aligned, component, resident
 from tests.support.objects import colocation, create, node, nodemetric, nrt
 from tests.support.waiting import eventually
 

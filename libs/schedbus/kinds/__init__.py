@@ -1,8 +1,10 @@
 """The kinds of object that the bus carries."""
 
+from typing import Any
+
+from schedbus.kinds import builtin
 from schedbus.kinds.builtin import (
     BROADCASTJOB,
-    BUILTIN,
     COLOCATION,
     NODE,
     NODEMETRIC,
@@ -14,7 +16,15 @@ from schedbus.kinds.builtin import (
     STATEFULSET,
 )
 from schedbus.kinds.custom import custom_kind
-from schedbus.kinds.kind import Filters, Kind, check_kind_name, check_name
+from schedbus.kinds.kind import Filters, Index, Kind, check_kind_name, check_name
+
+BUILTIN: dict[str, Kind[Any]] = {
+    kind.name: kind
+    for module in (builtin,)
+    for kind in vars(module).values()
+    if isinstance(kind, Kind)
+}
+"""Every kind that one of those modules declares."""
 
 __all__ = [
     "BROADCASTJOB",
@@ -29,6 +39,7 @@ __all__ = [
     "RESOURCEQUOTA",
     "STATEFULSET",
     "Filters",
+    "Index",
     "Kind",
     "check_kind_name",
     "check_name",

@@ -1,9 +1,7 @@
-"""The kinds that schedbus knows by name."""
-
-from typing import Any
+"""Pods, nodes, and the kinds that our controllers read."""
 
 from schedbus.kinds import pods
-from schedbus.kinds.kind import Kind
+from schedbus.kinds.kind import BY_NAMESPACE, NAMED_AFTER_NODE, Kind
 from schedbus.model import koordinator, resources
 from schedbus.model.kruise import BroadcastJob
 from schedbus.model.meta import ObjectMeta
@@ -39,6 +37,7 @@ POD = Kind(
     trim=pods.trim,
     views=pods.views,
     essentials=pods.essentials,
+    indexes=pods.INDEXES,
 )
 NODE = Kind(
     "node",
@@ -54,12 +53,14 @@ NODE = Kind(
     ),
     trim=_trim_node,
     essentials=_node_essentials,
+    indexes=(NAMED_AFTER_NODE,),
 )
 NRT = Kind(
     "nrt",
     resources.NRTS,
     NodeResourceTopology,
     annotations=("topology.node.k8s.io/fingerprint", "schedbus.io/*"),
+    indexes=(NAMED_AFTER_NODE,),
 )
 PODGROUP = Kind("podgroup", resources.PODGROUPS, PodGroup, (*_VOLCANO, "schedbus.io/*"))
 REPLICASET = Kind(
@@ -71,7 +72,9 @@ REPLICASET = Kind(
 STATEFULSET = Kind("statefulset", resources.STATEFULSETS, StatefulSet, _VOLCANO)
 BROADCASTJOB = Kind("broadcastjob", resources.BROADCASTJOBS, BroadcastJob, trim=_trim_job)
 NODEMETRIC = Kind("nodemetric", resources.NODEMETRICS, koordinator.NodeMetric)
-RESOURCEQUOTA = Kind("resourcequota", resources.RESOURCEQUOTAS, ResourceQuota)
+RESOURCEQUOTA = Kind(
+    "resourcequota", resources.RESOURCEQUOTAS, ResourceQuota, indexes=(BY_NAMESPACE,)
+)
 COLOCATION = Kind(
     "colocation",
     resources.CONFIGMAPS,
@@ -79,17 +82,3 @@ COLOCATION = Kind(
     namespace=koordinator.CONFIG_NAMESPACE,
     field_selector=f"metadata.name={koordinator.CONFIG_NAME}",
 )
-
-_ALL: tuple[Kind[Any], ...] = (
-    POD,
-    NODE,
-    NRT,
-    PODGROUP,
-    REPLICASET,
-    STATEFULSET,
-    BROADCASTJOB,
-    NODEMETRIC,
-    RESOURCEQUOTA,
-    COLOCATION,
-)
-BUILTIN = {kind.name: kind for kind in _ALL}

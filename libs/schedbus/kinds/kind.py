@@ -1,10 +1,10 @@
 """A kind: where its objects live, and how much of them may leave the watcher."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 import msgspec
 
@@ -41,6 +41,25 @@ class Filters(msgspec.Struct, rename="camel", frozen=True):
     keep_annotation: tuple[str, ...] = ()
 
 
+@dataclass(frozen=True)
+class Index(Generic[T]):
+    """A way to find objects without reading them all.
+
+    An index named `node` also says which nodes an object describes.
+    """
+
+    name: str
+    values: Callable[[T], Iterable[Hashable]]
+    stored: bool = False
+    """Redis keeps it too, for readers that hold no copy of the kind. Its values are then text."""
+    views: tuple[str, ...] = ()
+    """If given, Redis alone keeps it, and only for the objects in one of these views."""
+
+
+NAMED_AFTER_NODE: Index[Any] = Index("node", lambda obj: [obj.metadata.name])
+BY_NAMESPACE: Index[Any] = Index("namespace", lambda obj: [obj.metadata.namespace])
+
+
 @dataclass(frozen=True, eq=False)
 class Kind(Generic[T]):
     name: str
@@ -57,6 +76,7 @@ class Kind(Generic[T]):
     """Copies from an oversized object to its stub what the stub must not lack."""
     namespace: str = ""
     field_selector: str = ""
+    indexes: tuple[Index[T], ...] = ()
 
     def __post_init__(self) -> None:
         check_kind_name(self.name)

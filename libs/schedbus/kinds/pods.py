@@ -1,14 +1,28 @@
 """Which pods are published, and what is left of them."""
 
-from schedbus.kinds.kind import Filters
+from schedbus.kinds.kind import Filters, Index
 from schedbus.model.kruise import controlling_job
 from schedbus.model.pod import Container, ContainerStatus, Pod, Resources
+from schedbus.model.ports import host_ports
 from schedbus.model.quantity import format_amount
 from schedbus.model.relevance import is_relevant
 from schedbus.model.requests import effective_request
 from schedbus.model.volcano import GENERATED_PREFIX, GROUP_ANNOTATION
 
 VIEWS = ("assigned", "relevant", "podgroup", "broadcastjob", "unschedulable")
+
+INDEXES: tuple[Index[Pod], ...] = (
+    Index("node", lambda pod: [pod.spec.node_name] if pod.spec.node_name else (), stored=True),
+    Index(
+        "owner",
+        lambda pod: [(pod.metadata.controller or pod.metadata).uid],
+        stored=True,
+        views=("podgroup", "broadcastjob", "unschedulable"),
+    ),
+    Index("namespace", lambda pod: [pod.metadata.namespace]),
+    Index("label", lambda pod: pod.metadata.labels.items()),
+    Index("port", lambda pod: [port.number for port in host_ports(pod.spec)]),
+)
 
 _STUB_ENTRIES = 64
 

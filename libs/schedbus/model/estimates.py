@@ -58,6 +58,29 @@ class QuotaLimit(Message, kw_only=True):
     reason: str
 
 
+class NodeReason(Message, kw_only=True):
+    """Why some nodes take no pod, or no more than they do."""
+
+    rule: str
+    code: str
+    """Stable, unlike `message`."""
+    message: str
+    """The phrase that `excluded` or `limitedBy` has."""
+    nodes: int
+    excluded: bool
+    """These nodes take no pod at all."""
+    curable: bool
+    """Whether evicting pods could lift it."""
+    resource: str = ""
+    """What runs short, if anything does. The amounts are in its units."""
+    requested: int = 0
+    """What one pod asks for."""
+    free: int = 0
+    """What these nodes have left, added up."""
+    most_free: int = 0
+    """What the roomiest of them has left."""
+
+
 class Estimate(Message, kw_only=True):
     replicas: int
     """How many more pods fit, or with `together` how many whole sets."""
@@ -76,6 +99,8 @@ class Estimate(Message, kw_only=True):
     """Of all the nodes that take pods, how many each resource or rule limits."""
     excluded: dict[str, int]
     """Of all the nodes that take none, how many for each reason."""
+    reasons: list[NodeReason] = []
+    """The same two as data, the commonest first."""
     fit_on_nodes: int = 0
     """The count before quotas."""
     quota: QuotaLimit | None = None

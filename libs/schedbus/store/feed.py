@@ -1,58 +1,75 @@
-"""Keeps a copy in memory of nodes, their totals, NRTs and quotas up to date, in one round trip."""
+"""Keeps a copy in memory of some kinds up to date, as a rule in one round trip.
 
+Each write of a kind logs the names that it touched, and the version that it followed. Wherever
+that chain does not lead from our version to the stored one, the kind is read whole.
+"""
+
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from schedbus.kinds import POD
 from schedbus.store.connection import Script, Store
-from schedbus.store.layout import IN_CHUNKS, MIRRORED, Checkpoint, decode_checkpoint
+from schedbus.store.layout import IN_CHUNKS, Checkpoint, decode_checkpoint
+
+_PARTS = ("objects", "index", "totals", "changes")
+_START = ("", "-")
 
 _POLL = Script(
     IN_CHUNKS,
     """
-    local state, sizes, changes = unpack(KEYS)
-    local function keys_of(at) return KEYS[3 * at + 1], KEYS[3 * at + 2], KEYS[3 * at + 3] end
+    local function touched(changes, known, id, version)
+      local names, seen = {}, {}
+      for _, entry in ipairs(redis.call('XRANGE', changes, id, '+')) do
+        if entry[1] ~= id then
+          if entry[2][2] ~= known then return end
+          known, id = entry[2][4], entry[1]
+          for _, name in ipairs(cmsgpack.unpack(entry[2][6])) do
+            if not seen[name] then seen[name], names[#names + 1] = true, name end
+          end
+        end
+      end
+      if known == version then return names, id end
+    end
 
-    local checkpoints = {}
+    local stored = redis.call('HMGET', KEYS[1], unpack(args.kinds))
+    local sizes = redis.call('HMGET', KEYS[2], unpack(args.kinds))
+    local news = {}
     for at, kind in ipairs(args.kinds) do
-      local objects, index, totals = keys_of(at)
-      local size = table.concat(
-        {redis.call('HLEN', objects), redis.call('ZCARD', index), redis.call('HLEN', totals)}, ' ')
-      checkpoints[at] = redis.call('HGET', sizes, kind) == size and redis.call('HGET', state, kind)
-    end
-
-    -- Our last entry is still there only if this is the history that we have followed so far.
-    local entries = redis.call('XRANGE', changes, args.id, '+')
-    if #entries == 0 or entries[1][2][2] ~= args.token then
-      local last = redis.call('XREVRANGE', changes, '+', '-', 'COUNT', 1)[1] or {'0-0', {'', ''}}
-      return {checkpoints, last[1], last[2][2], false}
-    end
-
-    local names, seen, values = {}, {}, {}
-    for _, kind in ipairs(args.kinds) do names[kind], seen[kind] = {}, {} end
-    for i = 2, #entries do
-      local kind = entries[i][2][4]
-      for _, name in ipairs(cmsgpack.unpack(entries[i][2][6])) do
-        if not seen[kind][name] then
-          seen[kind][name] = true
-          table.insert(names[kind], name)
+      local token, known, id = unpack(args.known[at])
+      -- A copy of an unchanged kind is right, even if Redis has since lost one of its keys.
+      local checkpoint = stored[at] and cjson.decode(stored[at])
+      if (checkpoint and checkpoint.token or '') ~= token then
+        local objects, index, totals, changes = unpack(KEYS, 4 * at - 1, 4 * at + 2)
+        local size = table.concat(
+          {redis.call('HLEN', objects), redis.call('ZCARD', index), redis.call('HLEN', totals)},
+          ' ')
+        if not checkpoint or size ~= sizes[at] then
+          news[#news + 1] = {kind, false, '-', false, false}
+        else
+          local names, reached = touched(changes, known, id, checkpoint.version)
+          if names then
+            local source = kind == 'pod' and totals or objects
+            news[#news + 1] = {kind, stored[at], reached, names, in_chunks('HMGET', source, names)}
+          else
+            local last = redis.call('XREVRANGE', changes, '+', '-', 'COUNT', 1)[1] or {'-'}
+            news[#news + 1] = {kind, stored[at], last[1], false, false}
+          end
         end
       end
     end
-    for at, kind in ipairs(args.kinds) do
-      local objects, _, totals = keys_of(at)
-      local source = kind == 'pod' and totals or objects
-      values[at] = {names[kind], in_chunks('HMGET', source, names[kind])}
-    end
-    return {checkpoints, entries[#entries][1], entries[#entries][2][2], values}
+    return news
     """,
 )
 
 
 @dataclass
-class Changes:
-    checkpoints: dict[str, Checkpoint] = field(default_factory=dict)
-    values: dict[str, dict[str, bytes | None]] = field(default_factory=dict)
-    """By kind and name, the stored record, or None if it is gone. For pods: each node's totals."""
+class Change:
+    """What has happened to one kind."""
+
+    checkpoint: Checkpoint | None
+    values: dict[str, bytes | None] = field(default_factory=dict)
+    """By name, the stored record, or None if it is gone. For pods: each node's totals."""
     whole: bool = False
     """These are all the values there are, so forget any others."""
 
@@ -60,38 +77,59 @@ class Changes:
 class Feed:
     """Call `poll` from one task at a time, and take in all that it returns."""
 
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, kinds: Sequence[str]) -> None:
         self._store = store
-        own = [(kind, part) for kind in MIRRORED for part in ("objects", "index", "totals")]
-        shared = [store.key(name) for name in ("state", "sizes", "changes")]
-        self._keys = shared + [store.key(*parts) for parts in own]
-        self._position = ("+", "")
+        self._kinds = list(kinds)
+        self._keys = [store.key("state"), store.key("sizes")]
+        self._keys += [store.key(kind, part) for kind in kinds for part in _PARTS]
+        self._known = dict.fromkeys(kinds, ("", *_START))
+        """By kind: the token and version of the last checkpoint, and our place in its log."""
 
-    async def poll(self) -> Changes:
-        changes, position = Changes(), self._position
+    async def poll(self) -> dict[str, Change]:
+        """The kinds whose checkpoint has moved."""
+        changes: dict[str, Change] = {}
+        known = dict(self._known)
         while True:
-            stored, entry, token, found = await self._store.run(
-                _POLL, self._keys, kinds=MIRRORED, id=position[0], token=position[1]
+            news = await self._store.run(
+                _POLL, self._keys, kinds=self._kinds, known=list(known.values())
             )
-            position = entry.decode(), token.decode()
-            changes.checkpoints = {
-                kind: decode_checkpoint(raw)
-                for kind, raw in zip(MIRRORED, stored, strict=True)
-                if raw
-            }
-            if found is not None:
-                break
             # A scan is no snapshot, but the next round fetches whatever changed during it.
-            changes.values = {kind: await self._scan(kind) for kind in MIRRORED}
-            changes.whole = True
-            if not token:
-                break
-        for kind, (names, values) in zip(MIRRORED, found or (), strict=False):
-            changes.values.setdefault(kind, {}).update(
-                zip(map(bytes.decode, names), values, strict=True)
-            )
-        self._position = position
-        return changes
+            if not any([await self._take(changes, known, *each) for each in news]):
+                self._known = known
+                return changes
+
+    def forget(self, kind: str) -> None:
+        """Have the next poll return the kind whole."""
+        self._known[kind] = ("", *_START)
+
+    async def _take(
+        self,
+        changes: dict[str, Change],
+        known: dict[str, tuple[str, str, str]],
+        name: bytes,
+        stored: bytes | None,
+        entry: bytes,
+        names: list[bytes] | None,
+        values: Any,
+    ) -> bool:
+        """Add one kind's news to `changes` and `known`. Returns whether that took a scan."""
+        kind, earlier = name.decode(), changes.get(name.decode())
+        if stored is None:
+            changes[kind], known[kind] = Change(None, whole=True), ("", *_START)
+            return False
+        checkpoint = decode_checkpoint(stored)
+        if names is None and earlier and earlier.whole and _moved_on(earlier, checkpoint):
+            # Its writer keeps no log, as in 0.1, so no scan would ever end on a quiet moment.
+            # What we have is at least as new as the checkpoint from before the scan.
+            return False
+        known[kind] = (checkpoint.token, checkpoint.version, entry.decode())
+        if names is None:
+            changes[kind] = Change(checkpoint, await self._scan(kind), whole=True)
+            return True
+        change = changes[kind] = earlier or Change(checkpoint)
+        change.checkpoint = checkpoint
+        change.values.update(zip(map(bytes.decode, names), values, strict=True))
+        return False
 
     async def _scan(self, kind: str) -> dict[str, bytes | None]:
         key = self._store.key(kind, "totals" if kind == POD.name else "objects")
@@ -100,3 +138,9 @@ class Feed:
             async for fields in self._store.scan(key)
             for name, value in fields.items()
         }
+
+
+def _moved_on(earlier: Change, now: Checkpoint) -> bool:
+    """Whether a kind has only gone forward, with no rebuild or rollback."""
+    then = earlier.checkpoint
+    return then is not None and then.epoch == now.epoch and then.sequence < now.sequence

@@ -4,8 +4,9 @@ state            hash    kind -> Checkpoint
 <kind>:objects   hash    key -> Record
 <kind>:index     zset    "<term>\\0<key>", in lexical order
 <kind>:totals    hash    node name -> Totals (pods only)
-sizes            hash    kind -> the sizes of those three, which expose a lost key
-changes          stream  the names that each of the last batches touched
+<kind>:changes   stream  the names that each of the last batches touched
+sizes            hash    kind -> the sizes of objects, index and totals, which expose a lost key
+changes          stream  the same log for four kinds at once, which replicas of 0.1 follow
 """
 
 import secrets
@@ -14,7 +15,6 @@ from typing import Generic, Literal, TypeVar
 
 import msgspec
 
-from schedbus.kinds import NODE, NRT, POD, RESOURCEQUOTA
 from schedbus.model.events import Message
 from schedbus.model.node import Totals
 from schedbus.model.quantity import Amounts
@@ -22,9 +22,6 @@ from schedbus.model.status import KindState
 from schedbus.store.connection import Store
 
 T = TypeVar("T")
-
-MIRRORED = (POD.name, NODE.name, NRT.name, RESOURCEQUOTA.name)
-"""The kinds in `changes`. For pods it lists node names, and their totals are mirrored."""
 
 
 def new_token() -> str:
@@ -81,12 +78,8 @@ class Held(msgspec.Struct, Generic[T], gc=False):
     object: T
 
 
-def on_node(name: str) -> str:
-    return f"node:{name}"
-
-
-def owned_by(uid: str) -> str:
-    return f"owner:{uid}"
+def index_term(index: str, value: object) -> str:
+    return f"{index}:{value}"
 
 
 def index_entry(term: str, key: str) -> str:
@@ -95,12 +88,12 @@ def index_entry(term: str, key: str) -> str:
 
 def kind_keys(store: Store, kind: str) -> list[str]:
     """The KEYS of every script that begins with KIND_KEYS."""
-    own = [store.key(kind, part) for part in ("objects", "index", "totals")]
+    own = [store.key(kind, part) for part in ("objects", "index", "totals", "changes")]
     return [store.key("state"), store.key("sizes"), store.key("changes"), *own]
 
 
 KIND_KEYS = """
-local state, sizes, changes, objects, index, totals = unpack(KEYS)
+local state, sizes, shared_changes, objects, index, totals, changes = unpack(KEYS)
 
 local function measure()
   return table.concat(

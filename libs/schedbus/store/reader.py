@@ -20,9 +20,8 @@ from schedbus.store.layout import (
     Held,
     decode_checkpoint,
     decode_totals,
+    index_term,
     kind_keys,
-    on_node,
-    owned_by,
     state_of,
 )
 
@@ -143,20 +142,20 @@ class Cache:
 
     async def pods_on(self, node: str) -> builtins.list[Pod]:
         """The pods bound to a node, finished ones included."""
-        return (await self._find([on_node(node)]))[0]
+        return (await self._find([index_term("node", node)]))[0]
 
     async def pods_on_each(self, nodes: Sequence[str]) -> dict[str, builtins.list[Pod]]:
-        return await self._find_each(nodes, on_node)
+        return await self._find_each(nodes, "node")
 
     async def pods_of(self, uid: str) -> builtins.list[Pod]:
         """The pods with this controller, or the bare pod with this UID.
 
         Only those in the `podgroup`, `broadcastjob` or `unschedulable` view are found.
         """
-        return (await self._find([owned_by(uid)]))[0]
+        return (await self._find([index_term("owner", uid)]))[0]
 
     async def pods_of_each(self, uids: Sequence[str]) -> dict[str, builtins.list[Pod]]:
-        return await self._find_each(uids, owned_by)
+        return await self._find_each(uids, "owner")
 
     async def version(self, kind: Kind[Any]) -> str:
         """A value that changes whenever an object of the kind does, and never comes back."""
@@ -182,13 +181,12 @@ class Cache:
             raise NotReadyError(reason + hint)
         return True
 
-    async def _find_each(
-        self, names: Sequence[str], term: Callable[[str], str]
-    ) -> dict[str, builtins.list[Pod]]:
+    async def _find_each(self, names: Sequence[str], index: str) -> dict[str, builtins.list[Pod]]:
         found: dict[str, builtins.list[Pod]] = {}
         for first in range(0, len(names), _TERMS_AT_ONCE):
             some = names[first : first + _TERMS_AT_ONCE]
-            found.update(zip(some, await self._find(list(map(term, some))), strict=True))
+            terms = [index_term(index, name) for name in some]
+            found.update(zip(some, await self._find(terms), strict=True))
         return found
 
     async def _find(self, terms: Sequence[str]) -> builtins.list[builtins.list[Pod]]:

@@ -12,7 +12,6 @@ from schedbus.store.connection import Script, Store
 from schedbus.store.layout import (
     IN_CHUNKS,
     KIND_KEYS,
-    MIRRORED,
     Checkpoint,
     Record,
     decode_checkpoint,
@@ -21,6 +20,9 @@ from schedbus.store.layout import (
 )
 
 RawRecord = Record[msgspec.Raw]
+
+# Replicas of 0.1 follow these kinds in one log, and fail on an entry for any other.
+_IN_SHARED_LOG = ("pod", "node", "nrt", "resourcequota")
 
 _decode_record = msgspec.json.Decoder(RawRecord).decode
 _encode = msgspec.json.Encoder().encode
@@ -43,8 +45,8 @@ _WRITE = Script(
 
     if args.clear then
       -- Deleting comes first: a Redis at maxmemory allows it, and then lets the script finish.
-      redis.call('UNLINK', objects, index, totals)
-      if args.mirrored then redis.call('UNLINK', changes) end
+      redis.call('UNLINK', objects, index, totals, changes)
+      if args.shared then redis.call('UNLINK', shared_changes) end
     end
     redis.call('HSET', state, args.kind, args.checkpoint)
     in_chunks('HDEL', objects, args.objects.drop)
@@ -54,9 +56,14 @@ _WRITE = Script(
     in_chunks('HDEL', totals, args.totals.drop)
     in_chunks('HSET', totals, args.totals.put)
     redis.call('HSET', sizes, args.kind, measure())
-    if args.mirrored and (args.clear or #args.touched > 0) then
-      redis.call('XADD', changes, 'MAXLEN', '~', 1000, '*',
-        'token', args.token, 'kind', args.kind, 'names', cmsgpack.pack(args.touched))
+    local names = cmsgpack.pack(args.touched)
+    if args.before ~= args.after and not args.clear then
+      redis.call('XADD', changes, 'MAXLEN', '~', 500, '*',
+        'before', args.before, 'after', args.after, 'names', names)
+    end
+    if args.shared and (args.clear or #args.touched > 0) then
+      redis.call('XADD', shared_changes, 'MAXLEN', '~', 500, '*',
+        'token', args.token, 'kind', args.kind, 'names', names)
     end
     return 1
     """,
@@ -118,7 +125,9 @@ class KindWriter:
                 "put": [word for entry in update.indexed for word in ("0", entry)],
                 "drop": list(update.unindexed),
             },
-            mirrored=self._kind in MIRRORED,
+            before=follows.version if follows else "",
+            after=new.version,
+            shared=self._kind in _IN_SHARED_LOG,
             touched=list(update.totals if self._kind == POD.name else update.records),
         )
         if not written:

@@ -10,11 +10,10 @@ from schedbus.model.node import Totals
 from schedbus.model.pod import Pod
 from schedbus.model.requests import effective_request
 from schedbus.model.tally import Tally, digest
-from schedbus.store.layout import Record, index_entry, on_node, owned_by
+from schedbus.store.layout import Record, index_entry, index_term
 from schedbus.store.writer import RawRecord, Update
 
 _decode_event = msgspec.json.Decoder(Event[msgspec.Raw]).decode
-_VIEWS_BY_OWNER = frozenset({"podgroup", "broadcastjob", "unschedulable"})
 
 
 def read_event(kind: str, data: bytes) -> tuple[str, RawRecord | None]:
@@ -28,21 +27,25 @@ def read_event(kind: str, data: bytes) -> tuple[str, RawRecord | None]:
         object=event.object,
         views=event.views,
     )
-    if kind == POD.name:
-        _account(POD.decode(event.object), record)
-    elif kind in BUILTIN:
-        BUILTIN[kind].decode(event.object)  # What is stored must be readable.
+    if kind in BUILTIN:
+        obj = BUILTIN[kind].decode(event.object)  # What is stored must be readable.
+        record.terms = tuple(
+            index_term(index.name, value)
+            for index in BUILTIN[kind].indexes
+            if index.stored and not (index.views and set(index.views).isdisjoint(event.views))
+            for value in index.values(obj)
+        )
+        if kind == POD.name:
+            _account(obj, record)
     return key, record
 
 
 def _account(pod: Pod, record: RawRecord) -> None:
     if node := pod.spec.node_name:
-        record.node, record.terms = node, (on_node(node),)
+        record.node = node
         if not pod.finished:
             record.request = effective_request(pod)
             record.repelling = bool(pod.spec.anti_affinity)
-    if not _VIEWS_BY_OWNER.isdisjoint(record.views):
-        record.terms += (owned_by((pod.metadata.controller or pod.metadata).uid),)
 
 
 def nodes_of(records: Iterable[RawRecord | None]) -> set[str]:

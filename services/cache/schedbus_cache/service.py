@@ -9,13 +9,14 @@ from schedbus.bus.queries import Endpoint, answering
 from schedbus.bus.rollcall import is_unwatched, watched_kinds
 from schedbus.bus.roster import Duty, Roster
 from schedbus.bus.streams import Stream
-from schedbus.kinds import BUILTIN, check_kind_name
+from schedbus.kinds import BUILTIN, Kind, check_kind_name
 from schedbus.model.answers import ListQuery
 from schedbus.model.errors import InputError
 from schedbus.model.estimates import EstimateQuery
 from schedbus.runtime.health import Health, TaskHealth
 from schedbus.runtime.settings import Settings
 from schedbus.runtime.tasks import run_all
+from schedbus.scheduling import registry
 from schedbus.status import gather_status
 from schedbus.store.connection import Store
 from schedbus_cache import karmada
@@ -51,9 +52,9 @@ class ClusterCache:
         self.store = store
         self._bus = bus
         self._health = health
-        self._kinds = list(settings.chosen_kinds())
+        self._kinds = settings.chosen_kinds()
         self._roster = Roster(bus, health, "cache")
-        self.snapshot = Snapshot(store, settings.stale_after, self._is_left_out)
+        self.snapshot = Snapshot(store, registry.DEFAULT, settings.stale_after, self._is_left_out)
         self.estimator = Estimator(self.snapshot, bus.cluster)
 
     async def run(self) -> None:
@@ -84,10 +85,12 @@ class ClusterCache:
         )
 
     def _cached(self) -> list[str]:
-        return watched_kinds(self._roster.replicas) or self._kinds
+        return watched_kinds(self._roster.replicas) or list(self._kinds)
 
-    def _is_left_out(self, kind: str) -> bool:
-        return kind not in self._kinds or is_unwatched(kind, self._roster.replicas)
+    def _is_left_out(self, kind: Kind[Any]) -> bool:
+        """A user's own kind may have the name of ours, and keep other fields."""
+        chosen = self._kinds.get(kind.name) is kind
+        return not chosen or is_unwatched(kind.name, self._roster.replicas)
 
     def _endpoints(self) -> dict[str, Endpoint]:
         cluster, snapshot = self._bus.cluster, self.snapshot

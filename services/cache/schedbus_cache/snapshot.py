@@ -1,33 +1,29 @@
-"""This replica's copy of the nodes. Each query brings it up to date first."""
+"""This replica's copy of what the rules read. Each query brings it up to date first."""
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, NoReturn, TypeVar
+from typing import Any, NoReturn
 
-import msgspec
-
-from schedbus.kinds import NODE, NRT, POD, RESOURCEQUOTA, Kind
+from schedbus.kinds import NODE, NRT, POD, Kind
 from schedbus.model.errors import NotReadyError
-from schedbus.model.node import Node, Totals
 from schedbus.model.pod import Pod
-from schedbus.model.quota import ResourceQuota
-from schedbus.model.topology import NodeResourceTopology
 from schedbus.runtime.health import TaskHealth
+from schedbus.scheduling.cycle import KindView
+from schedbus.scheduling.framework import Profile
+from schedbus.scheduling.state.cluster import PodsNotLoadedError
 from schedbus.store.connection import Store
-from schedbus.store.feed import Changes, Feed
-from schedbus.store.layout import Checkpoint, state_of
-from schedbus.store.reader import Cache, checkpoints, not_ready, object_decoder
-
-T = TypeVar("T")
+from schedbus.store.feed import Change, Feed
+from schedbus.store.layout import Checkpoint, decode_totals, state_of
+from schedbus.store.reader import Cache, not_ready, object_decoder
 
 _REFRESH_SECONDS = 0.25
 _KEEP_PODS_SECONDS = 600.0
-_NODES_AT_ONCE = 50
-_decode_totals = msgspec.json.Decoder(Totals).decode
+_NODES_TO_LOAD_AT_ONCE = 50
+_CHANGES_AT_ONCE = 200
 
 
 @dataclass(frozen=True)
@@ -37,132 +33,164 @@ class Freshness:
 
 
 class Snapshot:
-    def __init__(self, store: Store, stale_after: float, unwatched: Callable[[str], bool]) -> None:
-        self.nodes: dict[str, Node] = {}
-        self.totals: dict[str, Totals] = {}
-        self.nrts: dict[str, NodeResourceTopology] = {}
-        self.quotas: dict[str, ResourceQuota] = {}
-        self.checkpoints: dict[str, Checkpoint] = {}
+    def __init__(
+        self,
+        store: Store,
+        profile: Profile,
+        stale_after: float,
+        unwatched: Callable[[Kind[Any]], bool],
+    ) -> None:
+        self.profile = profile
+        self.state = profile.new_state(lazy_pods=True)
+        self.nodes, self.nrts = self.state.objects(NODE), self.state.objects(NRT)
+        self.totals = self.state.totals
+        self.checkpoints: dict[str, Checkpoint | None] = {}
         self.listeners: list[Callable[[set[str]], object]] = []
-        """Each is told the names of the nodes whose object, pods or NRT changed."""
-        self.followers: list[Callable[[], Awaitable[object]]] = []
-        """Each runs after every refresh in the background, while the snapshot holds still."""
-        self._pods: dict[str, list[Pod]] = {}
+        """Each is told the names of the nodes that changed, with their pods or what describes them.
+        """
+        self._kinds = {kind.name: kind for kind in profile.kinds}
+        self._dropped: set[str] = set()
+        """The kinds that nobody watches any more. What Redis has left of them must not count."""
         self._keep_pods_until = 0.0
-        self._store = store
         self._stale_after = stale_after
         self._unwatched = unwatched
-        self._feed = Feed(store)
+        self._feed = Feed(store, list(self._kinds))
         self._cache = Cache(store, None)
         self._lock = asyncio.Lock()
 
     @property
     def informer_mode(self) -> str:
         """The watcher's, since it chose the views."""
-        checkpoint = self.checkpoints.get(POD.name)
-        return (checkpoint and checkpoint.informer_mode) or "shared"
-
-    def lacks(self, kind: Kind[Any]) -> bool:
-        """Whether the cluster may have objects of a kind that nobody follows for us."""
-        checkpoint = self.checkpoints.get(kind.name)
-        forbidden = state_of(checkpoint, self._stale_after) == "forbidden"
-        return forbidden or self._unwatched(kind.name)
+        return self.state.informer_mode
 
     @asynccontextmanager
     async def current(
-        self, needs: Sequence[Kind[Any]], optional: Sequence[Kind[Any]] = (), *, allow_stale: bool
+        self, needs: Sequence[Kind[Any]] = (), *, allow_stale: bool = False
     ) -> AsyncIterator[Freshness]:
         """Refresh, and hold still for the block. Raises NotReadyError unless `allow_stale`."""
         async with self._lock:
+            self._follow_the_watchers()
             self._take_in(await self._feed.poll())
-            yield self._freshness(needs, optional, allow_stale)
+            problems = [problem for kind in needs if (problem := self._problem(kind))]
+            if problems and not allow_stale:
+                raise NotReadyError(f"not ready: {'; '.join(problems)}")
+            times = [at for kind in needs if (at := self._confirmed_at(kind))]
+            as_of = min(times) if times and len(times) == len(needs) else None
+            yield Freshness(as_of, bool(problems))
+
+    def view_of(self, kind: Kind[Any]) -> KindView:
+        """Call within `current`. The cluster may lack any kind but pods and nodes."""
+        checkpoint = self.checkpoints.get(kind.name)
+        if kind not in (POD, NODE):
+            state = state_of(checkpoint, self._stale_after)
+            if state == "forbidden" or kind.name in self._dropped:
+                return KindView(watched=False)
+            if state == "absent":
+                return KindView(absent=True)
+        stub = min(checkpoint.stubs, default="") if checkpoint else ""
+        return KindView(problem=self._problem(kind), as_of=self._confirmed_at(kind), stub=stub)
+
+    async def settle(self, *, with_pods: bool = False) -> None:
+        """Call within `current`. Brings the rules' tables up to date, and all pods if asked."""
+        if with_pods:
+            await self._load(self.nodes)
+        while not self.state.settled:
+            try:
+                self.state.settle(_CHANGES_AT_ONCE)
+            except PodsNotLoadedError as error:
+                await self._load(error.nodes)
+                continue
+            if not self.state.settled:
+                await asyncio.sleep(0)  # A rebuild changes everything, and others need the loop.
 
     async def pods_on(self, names: Iterable[str]) -> dict[str, list[Pod]]:
-        """Call within `current`. Pods are kept for a while, unless their node's pods change."""
+        """Call within `current`."""
         names = list(names)
-        if missing := [name for name in names if name not in self._pods]:
+        await self._load(names)
+        return {name: sorted(self.state.pods_on(name), key=lambda pod: pod.key) for name in names}
+
+    async def load_pods(self, names: Sequence[str]) -> None:
+        """Call outside `current`. All pods take seconds, so other queries go in between."""
+        for first in range(0, len(names), _NODES_TO_LOAD_AT_ONCE):
+            async with self._lock:
+                await self._load(names[first : first + _NODES_TO_LOAD_AT_ONCE])
+
+    def keep_pods(self) -> None:
+        """Pods are the bulk of a replica's memory, so they stay only while queries need them."""
+        self._keep_pods_until = time.monotonic() + _KEEP_PODS_SECONDS
+
+    async def keep_current(self, task_health: TaskHealth) -> NoReturn:
+        """Keeps each query's own refresh small. While pods sync, that would be wasted work."""
+        while True:
+            if await self._pods_are_synced():
+                async with self.current():
+                    await self.settle()
+                    if time.monotonic() > self._keep_pods_until:
+                        self.state.unload_pods()
+            task_health.ok()
+            await asyncio.sleep(_REFRESH_SECONDS)
+
+    async def _pods_are_synced(self) -> bool:
+        checkpoint = self.checkpoints.get(POD.name)
+        if state_of(checkpoint, self._stale_after) == "syncing":
+            checkpoint = await self._cache.checkpoint(POD)
+        return state_of(checkpoint, self._stale_after) != "syncing"
+
+    async def _load(self, names: Iterable[str]) -> None:
+        if missing := self.state.unloaded(names):
             found = await self._cache.pods_on_each(missing)
             # They are at least as new as the snapshot, unless a rebuild began meanwhile.
             before, after = self.checkpoints.get(POD.name), await self._cache.checkpoint(POD)
             if before and not (after and after.epoch == before.epoch):
                 raise NotReadyError("pod is syncing")
-            self._pods |= found
-        return {name: self._pods[name] for name in names}
+            for name, pods in found.items():
+                self.state.load_pods(name, pods)
 
-    async def load_all_pods(self) -> None:
-        """Call outside `current`. At first this takes seconds, so other queries go in between."""
-        self._keep_pods_until = time.monotonic() + _KEEP_PODS_SECONDS
-        missing = list(self.nodes.keys() - self._pods.keys())
-        for first in range(0, len(missing), _NODES_AT_ONCE):
-            async with self._lock:
-                await self.pods_on(missing[first : first + _NODES_AT_ONCE])
+    def _confirmed_at(self, kind: Kind[Any]) -> datetime | None:
+        checkpoint = self.checkpoints.get(kind.name)
+        return checkpoint.confirmed_at if checkpoint else None
 
-    async def keep_current(self, task_health: TaskHealth) -> NoReturn:
-        """Keeps each query's own refresh small. While pods sync, that would be wasted work."""
-        while True:
-            stored = await checkpoints(self._store)
-            if state_of(stored.get(POD.name), self._stale_after) != "syncing":
-                async with self.current((), allow_stale=True):
-                    for follow in self.followers:
-                        await follow()
-                    if time.monotonic() > self._keep_pods_until:
-                        self._pods.clear()  # They are the bulk of a replica's memory.
-            task_health.ok()
-            await asyncio.sleep(_REFRESH_SECONDS)
-
-    def _freshness(
-        self, needs: Sequence[Kind[Any]], optional: Sequence[Kind[Any]], allow_stale: bool
-    ) -> Freshness:
-        names = [kind.name for kind in needs]
-        for kind in optional:
-            state = state_of(self.checkpoints.get(kind.name), self._stale_after)
-            if state != "absent" and not self.lacks(kind):
-                names.append(kind.name)
-        used = {name: self.checkpoints.get(name) for name in names}
-        reasons = [self._not_ready(name) for name in names]
-        if any(reasons) and not allow_stale:
-            raise NotReadyError(f"not ready: {'; '.join(filter(None, reasons))}")
-        times = [each.confirmed_at for each in used.values() if each and each.confirmed_at]
-        as_of = min(times) if times and len(times) == len(used) else None
-        return Freshness(as_of, any(reasons))
-
-    def _not_ready(self, kind: str) -> str | None:
-        reason = not_ready(kind, self.checkpoints.get(kind), self._stale_after)
+    def _problem(self, kind: Kind[Any]) -> str:
+        reason = not_ready(kind.name, self.checkpoints.get(kind.name), self._stale_after) or ""
         return (
             f"{reason}, and --kinds leaves it out" if reason and self._unwatched(kind) else reason
         )
 
-    def _take_in(self, changes: Changes) -> None:
-        self.checkpoints = changes.checkpoints
-        values, whole = changes.values, changes.whole
-        changed = _merge(self.totals, values[POD.name], _decode_totals, whole)
-        if whole:
-            self._pods.clear()
-        for name in changed:
-            self._pods.pop(name, None)
-        changed |= _merge(self.nodes, values[NODE.name], object_decoder(NODE), whole)
-        changed |= _merge(self.nrts, values[NRT.name], object_decoder(NRT), whole)
-        _merge(self.quotas, values[RESOURCEQUOTA.name], object_decoder(RESOURCEQUOTA), whole)
-        for name in changed - self.nodes.keys():
-            self._pods.pop(name, None)
+    def _follow_the_watchers(self) -> None:
+        kinds = (kind for kind in self._kinds.values() if kind not in (POD, NODE))
+        dropped = {kind.name for kind in kinds if self._unwatched(kind)}
+        for name in dropped ^ self._dropped:
+            self._take_in({name: Change(None, whole=True)})
+            self._feed.forget(name)
+        self._dropped = dropped
+
+    def _take_in(self, changes: dict[str, Change]) -> None:
+        changed: set[str] = set()
+        for name, change in changes.items():
+            self.checkpoints[name] = change.checkpoint
+            if name == POD.name:
+                changed |= self._take_in_totals(change)
+            elif name not in self._dropped:
+                changed |= self._take_in_objects(self._kinds[name], change)
         if changed:
             for listener in self.listeners:
                 listener(changed)
 
+    def _take_in_totals(self, change: Change) -> set[str]:
+        values = (dict.fromkeys(self.totals) if change.whole else {}) | change.values
+        if change.whole:
+            self.state.unload_pods()
+        for name, value in values.items():
+            self.state.set_totals(name, decode_totals(value) if value else None)
+        if change.checkpoint and change.checkpoint.informer_mode:
+            self.state.set_informer_mode(change.checkpoint.informer_mode)
+        return set(values)
 
-def _merge(
-    held: dict[str, T],
-    values: Mapping[str, bytes | None],
-    decode: Callable[[bytes], T],
-    whole: bool,
-) -> set[str]:
-    changed = set(values)
-    if whole:
-        changed.update(held)
-        held.clear()
-    for name, value in values.items():
-        if value is None:
-            held.pop(name, None)
-        else:
-            held[name] = decode(value)
-    return changed
+    def _take_in_objects(self, kind: Kind[Any], change: Change) -> set[str]:
+        held, decode = self.state.objects(kind), object_decoder(kind)
+        values = (dict.fromkeys(held) if change.whole else {}) | change.values
+        changed: set[str] = set()
+        for key, value in values.items():
+            if (obj := decode(value) if value else None) != held.get(key):
+                changed.update(self.state.put(kind, key, obj))
+        return changed

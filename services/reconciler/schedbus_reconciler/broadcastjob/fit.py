@@ -1,45 +1,61 @@
 """Which nodes a job is meant for."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
 
+import numpy as np
+
+from schedbus.model.estimates import Component
 from schedbus.model.node import Node
 from schedbus.model.pod import PodSpec
-from schedbus.model.quantity import nanos, round_up
-from schedbus.model.requests import spec_request, with_default_requests
-from schedbus.scheduling.fit import misfit
+from schedbus.model.requests import with_default_requests
+from schedbus.scheduling.cycle import CycleState
+from schedbus.scheduling.framework import Profile
+from schedbus.scheduling.pod_set import PodSet
+from schedbus.scheduling.rules.node_selection import NodeSelection, misfit
+from schedbus.scheduling.rules.resources import NodeResources
+from schedbus.scheduling.solve.placement import Placement
 from schedbus_reconciler.broadcastjob.pods import Member
 
+# A job is meant for a node whatever runs there now, so the rules between pods are left out.
+_PROFILE = Profile(admission=[], rules=[NodeSelection, NodeResources])
 _JOBS_REMEMBERED = 256
 
 
-class Fit:
-    """Whether a node could hold the pod if it held no other."""
-
-    def __init__(self, spec: PodSpec) -> None:
-        self.spec = spec
-        self._request = spec_request(with_default_requests(spec)) | {"pods": 1}
-
-    def __call__(self, node: Node) -> bool:
-        allocatable = node.status.allocatable
-        return misfit(self.spec, node) is None and all(
-            amount <= round_up(name, nanos(allocatable.get(name, 0)))
-            for name, amount in self._request.items()
-        )
+def fits(spec: PodSpec, node: Node) -> bool:
+    return bool(Fleet({node.key: node}).could_hold(spec))
 
 
-@dataclass
+def fit_of_each(spec: PodSpec, nodes: Sequence[Node | None]) -> list[bool]:
+    """There may be several versions of one node. All are judged in bulk but the earlier ones."""
+    last = {node.key: node for node in nodes if node}
+    held = Fleet(last).could_hold(spec)
+    return [
+        node is not None and (node.key in held if last[node.key] is node else fits(spec, node))
+        for node in nodes
+    ]
+
+
 class Fleet:
     """The nodes at one moment, with the answers already worked out from them."""
 
-    nodes: Mapping[str, Node]
-    _fitting: dict[str, tuple[PodSpec, frozenset[str]]] = field(default_factory=dict)
+    def __init__(self, nodes: Mapping[str, Node]) -> None:
+        self.nodes = nodes
+        self._state = _PROFILE.new_state()
+        for node in nodes.values():
+            self._state.add_node(node)
+        self._fitting: dict[str, tuple[PodSpec, frozenset[str]]] = {}
+
+    def could_hold(self, spec: PodSpec) -> frozenset[str]:
+        """The nodes that could hold the pod if they held no other."""
+        pod_set = PodSet(Component(), with_default_requests(spec))
+        cycle = CycleState(self._state, pod_sets=[pod_set])
+        counts = Placement(cycle, _PROFILE.rules).capacity(pod_set).counts
+        return frozenset(cycle.index.names[row] for row in np.flatnonzero(counts).tolist())
 
     def fitting(self, job_uid: str, spec: PodSpec) -> frozenset[str]:
         known = self._fitting.pop(job_uid, None)
         if known is None or known[0] != spec:
-            fits = Fit(spec)
-            known = spec, frozenset(name for name, node in self.nodes.items() if fits(node))
+            known = spec, self.could_hold(spec)
         self._fitting[job_uid] = known
         if len(self._fitting) > _JOBS_REMEMBERED:
             del self._fitting[next(iter(self._fitting))]
@@ -63,7 +79,7 @@ def keeps(member: Member, node: Node | None, *, template_fits: bool) -> bool:
     if member.terminating:
         return True
     if not template_fits:
-        return Fit(member.pod.spec)(node)
+        return fits(member.pod.spec, node)
     if member.state != "active" or not (node.spec.taints or node.spec.unschedulable):
         return True
     # Admission can add requests and selectors, and would add them to each replacement too. It

@@ -12,7 +12,7 @@ from schedbus.model.node import Node
 from schedbus.model.pod import Pod
 from schedbus.model.resources import NODES, PODS
 from schedbus.store.reader import Cache
-from schedbus_reconciler.broadcastjob.fit import Fit, Fleet, keeps
+from schedbus_reconciler.broadcastjob.fit import Fleet, fits, keeps
 from schedbus_reconciler.broadcastjob.ledger import Ledger
 from schedbus_reconciler.broadcastjob.plan import Plan, decide, is_over, wind_down
 from schedbus_reconciler.broadcastjob.pods import UID_LABEL, Member, members
@@ -50,7 +50,7 @@ async def is_misplaced(ctx: Context, job: BroadcastJob, member: Member) -> bool:
     if live is None:
         return True
     node = msgspec.convert(live, Node)
-    return not keeps(member, node, template_fits=Fit(job.spec.template.spec)(node))
+    return not keeps(member, node, template_fits=fits(job.spec.template.spec, node))
 
 
 async def _plan(ctx: Context, job: BroadcastJob, pods: Sequence[Member]) -> Plan:

@@ -10,7 +10,7 @@ from schedbus.model.meta import ObjectMeta, object_key
 from schedbus.model.node import Node, NodeStatus
 from schedbus.model.pod import Pod
 from schedbus.store.reader import Cache
-from schedbus_reconciler.broadcastjob.fit import Fit, keeps
+from schedbus_reconciler.broadcastjob.fit import fit_of_each, keeps
 from schedbus_reconciler.broadcastjob.plan import is_over
 from schedbus_reconciler.broadcastjob.pods import members, node_of, restarts
 from schedbus_reconciler.broadcastjob.validation import problems
@@ -58,10 +58,10 @@ async def _affected(job: BroadcastJob, changes: Sequence[Change[Node]], cache: C
         return True
     if any(problems(job)):
         return False
-    fits = Fit(job.spec.template.spec)
+    fitted = fit_of_each(job.spec.template.spec, [each.before for each in changes])
+    fitting = fit_of_each(job.spec.template.spec, [each.after for each in changes])
     unflipped: dict[str, list[tuple[Change[Node], bool]]] = {}
-    for change in changes:
-        before, after = (node is not None and fits(node) for node in (change.before, change.after))
+    for change, before, after in zip(changes, fitted, fitting, strict=True):
         if before != after or change.missed:
             return True
         if not after or (

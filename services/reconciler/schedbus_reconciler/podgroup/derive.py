@@ -17,7 +17,7 @@ from schedbus.model.volcano import (
     generated_group,
 )
 from schedbus.model.workloads import REVISION_LABEL, ReplicaSet, StatefulSet
-from schedbus.scheduling.quota import quota_usage
+from schedbus.scheduling.admission.quota import quota_usage
 
 MIN_MEMBER = "scheduling.volcano.sh/group-min-member"
 QUEUE = "scheduling.volcano.sh/queue-name"

@@ -73,7 +73,7 @@ class ZoneRequest:
         return any(self.amounts.values())
 
 
-def claims_by_scope(spec: PodSpec) -> dict[str, list[ZoneRequest]]:
+def requests_by_scope(spec: PodSpec) -> dict[str, list[ZoneRequest]]:
     """What a pod asks of the zones, in the order in which the kubelet grants it."""
     qos = qos_class(spec)
     whole = spec_request(spec)
@@ -106,11 +106,11 @@ class Zones:
     current: bool = True
     """False if the amounts rest on a guess about pods that the node's agent has not reported."""
 
-    def admit(self, claims: Sequence[ZoneRequest], wanted: int) -> tuple[int, "Zones"]:
+    def admit(self, requests: Sequence[ZoneRequest], wanted: int) -> tuple[int, "Zones"]:
         """Admit up to `wanted` pods, one by one. Returns how many, and the zones after them."""
         admitted, zones = 0, self
         while admitted < wanted:
-            repeats, usage = zones._next_pods(claims)
+            repeats, usage = zones._next_pods(requests)
             repeats = min(repeats, wanted - admitted)
             if not repeats:
                 break
@@ -122,12 +122,12 @@ class Zones:
             zones = replace(zones, available=available)
         return admitted, zones
 
-    def _next_pods(self, claims: Sequence[ZoneRequest]) -> tuple[int, Usage]:
+    def _next_pods(self, requests: Sequence[ZoneRequest]) -> tuple[int, Usage]:
         """What the next pod takes from which zones, and how many in a row will do the same."""
         usage: Usage = Counter()
         spare: list[tuple[tuple[int, str], int]] = []
-        for claim in claims:
-            asked = {name: value for name, value in claim.amounts.items() if self._aligns(name)}
+        for request in requests:
+            asked = {name: value for name, value in request.amounts.items() if self._aligns(name)}
             if not asked:
                 continue
             index = self._first_fit(asked, usage)
@@ -136,7 +136,7 @@ class Zones:
             for name, amount in asked.items():
                 key = (index, name)
                 spare.append((key, self.available[index][name] - usage[key] - amount))
-                usage[key] += amount if claim.kept else 0
+                usage[key] += amount if request.kept else 0
         repeats = (1 + left // usage[key] for key, left in spare if usage[key])
         return min(repeats, default=MAX_REPLICAS), usage
 

@@ -1,0 +1,57 @@
+"""How many more pods each node has room for, and what sets that number."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from schedbus.model.estimates import MAX_REPLICAS
+from schedbus.scheduling.state.nodes import Ints, Mask
+
+
+@dataclass(frozen=True)
+class Reason:
+    rule: str
+    code: str
+    """Stable, for programs. The phrases are for people."""
+    refusal: str
+    """Said of a node that takes no pod."""
+    limit: str = ""
+    """Said of a node that takes some, if that is another phrase."""
+    curable: bool = False
+    """Whether evicting pods could help."""
+    resource: str = ""
+    requested: int = 0
+    """How much of the resource one pod asks for."""
+    free: Ints | None = field(default=None, compare=False)
+    """How much of it each row has."""
+
+
+TOO_MANY_PODS = Reason("resources", "too-many-pods", "too many pods", "pods", curable=True)
+
+
+class NodeCapacity:
+    def __init__(self, size: int) -> None:
+        self.counts: Ints = np.full(size, MAX_REPLICAS, dtype=np.int64)
+        self.causes: Ints = np.zeros(size, dtype=np.int64)
+        """By row, a position in `reasons`."""
+        self.reasons = [TOO_MANY_PODS]
+
+    def limit(self, counts: Ints, reason: Reason) -> None:
+        """Lower the counts to these. On a tie the earlier reason stands."""
+        np.putmask(self.causes, counts < self.counts, len(self.reasons))
+        self.reasons.append(reason)
+        np.minimum(self.counts, counts, out=self.counts)
+
+    def keep(self, allowed: Mask, reason: Reason) -> None:
+        self.limit(self.counts * allowed, reason)
+
+    def refuse(self, reason: Reason) -> None:
+        """No node will do."""
+        self.limit(np.zeros_like(self.counts), reason)
+
+    def exclude(self, choices: Ints, reasons: list[Reason]) -> None:
+        """Rule out rows for many reasons at once. `choices` has each row's, or -1 to keep it."""
+        refused = (choices >= 0) & (self.counts > 0)
+        np.putmask(self.causes, refused, choices + len(self.reasons))
+        self.reasons += reasons
+        self.counts *= ~refused

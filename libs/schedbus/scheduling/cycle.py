@@ -1,0 +1,162 @@
+"""What every part of one question looks at."""
+
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, TypeVar
+
+from schedbus.kinds import Kind
+from schedbus.model.errors import NotReadyError
+from schedbus.model.labels import selects
+from schedbus.model.meta import LabelSelector, Object, Requirement
+from schedbus.model.node import Node
+from schedbus.model.pod import NodeSelectorTerm, Pod
+from schedbus.scheduling.budget import Budget, weight
+from schedbus.scheduling.pod_set import PodSet
+from schedbus.scheduling.state.cluster import ClusterState
+from schedbus.scheduling.state.nodes import Groups, NodeIndex
+from schedbus.scheduling.state.objects import ObjectStore
+
+T = TypeVar("T")
+ObjectT = TypeVar("ObjectT", bound=Object)
+
+_SET_BY_CONTROLLERS = frozenset(
+    {"pod-template-hash", "controller-revision-hash", "batch.kubernetes.io/controller-uid"}
+)
+
+
+@dataclass(frozen=True)
+class KindView:
+    """How far the state's objects of one kind can be relied on."""
+
+    watched: bool = True
+    """False if the cluster may have some that nobody follows for us."""
+    absent: bool = False
+    """The API server has no such resource."""
+    problem: str = ""
+    """Why they may be out of date."""
+    as_of: datetime | None = None
+    stub: str = ""
+    """The key of one that is known only in part."""
+
+
+@dataclass
+class CycleState:
+    state: ClusterState
+    budget: Budget = field(default_factory=Budget)
+    selector: LabelSelector = field(default_factory=LabelSelector)
+    """The query's own choice of nodes."""
+    view_of: Callable[[Kind[Any]], KindView] = lambda kind: KindView()
+    allow_stale: bool = False
+    pod_sets: Sequence[PodSet] = ()
+    """All that will be placed, once they have been admitted."""
+    doubts: set[str] = field(default_factory=set)
+    """Why the count is not exact."""
+    ignored: set[str] = field(default_factory=set)
+    """What may apply, and is not modelled."""
+    read: dict[str, KindView] = field(default_factory=dict)
+    """The kinds that the answer rests on."""
+
+    @property
+    def index(self) -> NodeIndex:
+        return self.state.index
+
+    def require(self, *kinds: Kind[Any]) -> bool:
+        """Make the answer rest on these kinds. Only a kind that is required can hold it up.
+
+        Returns whether all are watched. One that is not reads as empty, and `ignored` names it.
+        """
+        new = {kind.name: self.view_of(kind) for kind in kinds if kind.name not in self.read}
+        self.read |= new
+        problems = [each.problem for each in new.values() if each.problem]
+        if problems and not self.allow_stale:
+            raise NotReadyError(f"not ready: {'; '.join(problems)}")
+        for name, view in new.items():
+            if not view.watched:
+                self.ignored.add(f"{name} objects, which are not watched")
+            elif view.stub:
+                self.doubts.add(
+                    f"the {name} {view.stub} is known only in part: see `schedbus status`"
+                )
+        return all(self.read[kind.name].watched for kind in kinds)
+
+    def objects(self, kind: Kind[ObjectT]) -> ObjectStore[ObjectT]:
+        """A kind that the caller has declared."""
+        self.require(kind)
+        return self.state.objects(kind)
+
+    def domains(self, key: str) -> Groups:
+        self.budget.spend(50 + len(self.index) // 50)
+        return self.index.domains(key, self.budget)
+
+    def running(self, pods: Collection[Pod], steps: int = 1) -> Iterator[tuple[int, Pod]]:
+        """Those of these pods that hold a place, with their rows. `steps` is the work for each."""
+        rows = self.index.rows
+        for at, pod in enumerate(pods):
+            if not at % 256:
+                self.budget.spend(steps * min(256, len(pods) - at))
+            if (row := rows.get(pod.spec.node_name)) is not None and not pod.finished:
+                yield row, pod
+
+    def selected_pods(
+        self, selector: LabelSelector | None, namespaces: Sequence[str] | None = None
+    ) -> Iterator[tuple[int, Pod]]:
+        """The running pods that match, read through whichever index has the fewest candidates."""
+        if selector is None:
+            return
+        pods = self.state.pods()
+        wanted = [(e.key, e.values) for e in selector.match_expressions if e.operator == "In"]
+        wanted += [(key, (value,)) for key, value in selector.match_labels.items()]
+        ways = [[pods.find("label", (key, v)) for v in set(values)] for key, values in wanted]
+        if namespaces is not None:
+            ways.append([pods.find("namespace", name) for name in set(namespaces)])
+        steps, within = 1 + weight(selector), set(namespaces or ())
+        for candidates in min(ways, key=lambda way: sum(map(len, way)), default=[pods.values()]):
+            for row, pod in self.running(candidates, steps):
+                meta = pod.metadata
+                if (namespaces is None or meta.namespace in within) and selects(
+                    selector, meta.labels
+                ):
+                    yield row, pod
+
+    def judge_nodes(
+        self,
+        judge: Callable[[Node], T],
+        terms: Sequence[NodeSelectorTerm] = (),
+        labels: Mapping[str, str] | None = None,
+        *,
+        name: str = "",
+        steps: int = 0,
+    ) -> tuple[Groups, list[T]]:
+        """Ask about one node of each group that these, the taints and the query cannot tell apart.
+
+        `steps` is the work of one judgement, beyond that of checking the terms and labels.
+        """
+        tests = [Requirement(key, "In", (value,)) for key, value in (labels or {}).items()]
+        tests += self.selector.match_expressions
+        tests += (each for term in terms for each in term.match_expressions)
+        names = [value for term in terms for each in term.match_fields for value in each.values]
+        groups = self.index.alike(tests, [name, *names], self.budget)
+        self.budget.spend(len(groups) * 5 * (steps + weight((terms, labels, self.selector))))
+        return groups, [judge(self.index.nodes[row]) for row in groups.first_rows]
+
+    def with_own_labels(
+        self,
+        selector: LabelSelector | None,
+        pod_set: PodSet,
+        same: Sequence[str],
+        different: Sequence[str] = (),
+    ) -> LabelSelector | None:
+        """Fold `matchLabelKeys` and `mismatchLabelKeys` into a selector, as admission does."""
+        if selector is None:
+            return None
+        labels = pod_set.labels
+        for key in _SET_BY_CONTROLLERS.intersection([*same, *different]) - labels.keys():
+            self.doubts.add(f"a rule depends on the label {key}, which a controller will set")
+        added = tuple(
+            Requirement(key, operator, (labels[key],))
+            for keys, operator in ((same, "In"), (different, "NotIn"))
+            for key in keys
+            if key in labels
+        )
+        return LabelSelector(selector.match_labels, selector.match_expressions + added)

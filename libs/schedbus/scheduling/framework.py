@@ -1,0 +1,154 @@
+"""What a rule is. `registry` has the ordered list of them."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence, Set
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, ClassVar, NamedTuple
+
+from schedbus.kinds import NODE, POD, Kind
+from schedbus.model.estimates import QuotaLimit
+from schedbus.scheduling.capacity import NodeCapacity, Reason
+from schedbus.scheduling.cycle import CycleState
+from schedbus.scheduling.pod_set import PodSet
+from schedbus.scheduling.state.cluster import ClusterState
+from schedbus.scheduling.state.nodes import Groups, Ints, Mask
+from schedbus.scheduling.state.table import Table
+
+
+class Assignment(NamedTuple):
+    """Some new pods on one node."""
+
+    pod_set: PodSet
+    row: int
+    pods: int
+
+
+class Constraint(ABC):
+    """Ties the nodes that one pod set may use to where other new pods go.
+
+    The first four members are enough for a right count. The others let the solver find it in one
+    step, and know that no order of placement could change it.
+    """
+
+    reason: Reason
+    moved_by: Set[PodSet] = frozenset()
+    """The pod sets whose new pods can change what it allows."""
+
+    @abstractmethod
+    def allowed(self) -> Mask:
+        """The rows that may take one more pod now."""
+
+    @abstractmethod
+    def allows(self, row: int) -> bool: ...
+
+    @abstractmethod
+    def add(self, row: int, count: int) -> None:
+        """Note new pods of a set in `moved_by`."""
+
+    reopens: bool = False
+    """Whether a row that it refuses may be allowed once more pods have been placed."""
+    domains: Groups | None = None
+    """The groups of nodes over which it counts pods."""
+
+    def ceilings(self) -> Ints | None:
+        """By domain, how many more pods it takes, if nothing outside that domain bears on it."""
+        return None
+
+    def first_choices(self) -> Groups | None:
+        """Groups of nodes, if it does no more than make all pods follow the first into one."""
+        return None
+
+    def fill(self, counts: Ints) -> Ints | None:
+        """Where pods end up if rows have this much room, provided that any order gives as many."""
+        return None
+
+
+class Plugin:
+    """Made anew for each question, so it may keep what it has prepared."""
+
+    kinds: ClassVar[tuple[Kind[Any], ...]] = ()
+    """What it may read beside pods and nodes. The cache mirrors these."""
+    tables: ClassVar[tuple[type[Table], ...]] = ()
+    """What the state keeps up to date for it, as pods, nodes and objects come and go."""
+
+    def __init__(self, cycle: CycleState) -> None:
+        self.cycle = cycle
+
+
+class Rule(Plugin):
+    """One of the scheduler's filters, for all nodes at once. A row is a node's place in the index.
+
+    A rule that looks at one node at a time has `limit`. If new pods use up what it counts, it also
+    has `room` and `add`. A rule that looks across nodes has `constraints`.
+    """
+
+    def applies_to(self, pod_set: PodSet) -> bool:
+        """If not, no other method is called with this pod set."""
+        return True
+
+    def limit(self, pod_set: PodSet, capacity: NodeCapacity) -> None:
+        """Lower each row to the pods that it has room for, after those that were added."""
+
+    def room(self, pod_set: PodSet, row: int, wanted: int) -> int:
+        """What is left, up to `wanted`, on a row that `limit` found room on."""
+        return wanted
+
+    def add(self, pod_set: PodSet, row: int, count: int) -> None:
+        """Note new pods."""
+
+    def repeats(self, assignments: Sequence[Assignment], most: int) -> int:
+        """How often, up to `most`, these would surely fit again. It only saves time: 0 is safe."""
+        return 0
+
+    def constraints(self, pod_set: PodSet) -> list[Constraint]:
+        return []
+
+    def charges(self, pod_set: PodSet) -> Mapping[str, int]:
+        """By quota line, in nanos, what the objects that are made for each pod are charged."""
+        return {}
+
+
+@dataclass(frozen=True)
+class Demand:
+    """What a question asks of a quota."""
+
+    unit: Mapping[PodSet, int]
+    """The pods of each set that count as one."""
+    coming: Sequence[PodSet]
+    """Sets whose replicas are charged first."""
+    charges: Mapping[PodSet, Mapping[str, int]]
+    """What the rules charge for each pod."""
+
+
+class AdmissionPlugin(Plugin):
+    """A step between a template and the scheduler."""
+
+    def admit(self, pod_set: PodSet) -> PodSet:
+        """The pods as this step leaves them."""
+        return pod_set
+
+    def ceiling(self, demand: Demand) -> QuotaLimit | None:
+        """How many units it lets in, if it has a limit."""
+        return None
+
+
+@dataclass(frozen=True)
+class Profile:
+    """Admission plugins in the order in which they act, and rules in the order of their reasons."""
+
+    admission: Sequence[type[AdmissionPlugin]]
+    rules: Sequence[type[Rule]]
+
+    @cached_property
+    def kinds(self) -> list[Kind[Any]]:
+        declared = [kind for plugin in self._plugins for kind in plugin.kinds]
+        return list(dict.fromkeys([POD, NODE, *declared]))
+
+    def new_state(self, *, lazy_pods: bool = False) -> ClusterState:
+        tables = [table for plugin in self._plugins for table in plugin.tables]
+        return ClusterState(self.kinds, tables, lazy_pods=lazy_pods)
+
+    @property
+    def _plugins(self) -> list[type[Plugin]]:
+        return [*self.admission, *self.rules]

@@ -1,0 +1,28 @@
+"""Every rule that an estimate applies. Where several keep a pod off a node, the first is named."""
+
+from schedbus.scheduling.admission.quota import ResourceQuotas
+from schedbus.scheduling.framework import Profile
+from schedbus.scheduling.rules.affinity.rule import InterPodAffinity
+from schedbus.scheduling.rules.node_selection import NodeSelection
+from schedbus.scheduling.rules.numa.rule import NumaAlignment
+from schedbus.scheduling.rules.one_per_node import OnePerNode
+from schedbus.scheduling.rules.ports import NodePorts
+from schedbus.scheduling.rules.resources import NodeResources
+from schedbus.scheduling.rules.spread import PodTopologySpread
+from schedbus.scheduling.rules.unmodelled import Unmodelled
+
+DEFAULT = Profile(
+    admission=[
+        ResourceQuotas,
+    ],
+    rules=[
+        NodeSelection,
+        OnePerNode,
+        NodePorts,
+        NodeResources,
+        NumaAlignment,
+        InterPodAffinity,
+        PodTopologySpread,
+        Unmodelled,
+    ],
+)

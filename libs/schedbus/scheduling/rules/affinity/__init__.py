@@ -1,0 +1,1 @@
+"""Required pod affinity and anti-affinity, as kube-scheduler's InterPodAffinity filters them."""

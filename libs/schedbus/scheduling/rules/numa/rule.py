@@ -1,0 +1,86 @@
+"""Holds pods to one NUMA zone, on the nodes that insist on it."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from schedbus.kinds import NRT
+from schedbus.scheduling.capacity import NodeCapacity, Reason
+from schedbus.scheduling.cycle import CycleState
+from schedbus.scheduling.framework import Assignment, Rule
+from schedbus.scheduling.pod_set import PodSet
+from schedbus.scheduling.rules.numa.table import ZoneTable
+from schedbus.scheduling.rules.numa.zones import ZoneRequest, Zones, requests_by_scope
+
+NUMA = Reason("numa", "numa-alignment", "cannot align to one NUMA zone", "NUMA alignment", True)
+
+OLD_ZONES = "some nodes' NUMA zones are not confirmed to reflect their pods"
+
+
+class NumaAlignment(Rule):
+    kinds = (NRT,)
+    tables = (ZoneTable,)
+
+    def __init__(self, cycle: CycleState) -> None:
+        super().__init__(cycle)
+        cycle.require(NRT)
+        self._table = cycle.state.table(ZoneTable)
+        self._requests = {
+            each: requests_by_scope(each.spec)
+            for each in cycle.pod_sets
+            if self._table.by_name and not each.partial
+        }
+        self._drawn: dict[int, Zones] = {}
+        """The rows whose zones new pods have drawn on."""
+
+    def applies_to(self, pod_set: PodSet) -> bool:
+        return bool(self._requests.get(pod_set))
+
+    def limit(self, pod_set: PodSet, capacity: NodeCapacity) -> None:
+        counts = capacity.counts.copy()
+        one_by_one = set(self._drawn)
+        for scope, requests in self._requests[pod_set].items():
+            rows = self._table.in_scope[scope] & (counts > 0)
+            if not rows.any():
+                continue
+            if any(each.takes_any for each in requests) and (self._table.outdated & rows).any():
+                self.cycle.doubts.add(OLD_ZONES)
+            self.cycle.budget.spend(_size(requests) * (10 + len(rows) // 100))
+            if (fits := self._table.rooms(requests)) is None:
+                one_by_one.update(np.flatnonzero(rows).tolist())
+            else:
+                np.putmask(counts, rows, np.minimum(counts, fits))
+        for row in one_by_one:
+            counts[row] = self.room(pod_set, row, int(counts[row]))
+        capacity.limit(counts, NUMA)
+
+    def room(self, pod_set: PodSet, row: int, wanted: int) -> int:
+        zones = self._zones(row)
+        return self._admit(pod_set, zones, wanted)[0] if zones else wanted
+
+    def add(self, pod_set: PodSet, row: int, count: int) -> None:
+        if (zones := self._zones(row)) and self._draws_on(pod_set, row):
+            self._drawn[row] = self._admit(pod_set, zones, count)[1]
+
+    def repeats(self, assignments: Sequence[Assignment], most: int) -> int:
+        return 0 if any(self._draws_on(each.pod_set, each.row) for each in assignments) else most
+
+    def _draws_on(self, pod_set: PodSet, row: int) -> bool:
+        zones = self._zones(row)
+        return zones is not None and any(r.takes_any for r in self._requests[pod_set][zones.scope])
+
+    def _zones(self, row: int) -> Zones | None:
+        return self._drawn.get(row) or self._table.by_name.get(self.cycle.index.names[row])
+
+    def _admit(self, pod_set: PodSet, zones: Zones, wanted: int) -> tuple[int, Zones]:
+        requests = self._requests[pod_set][zones.scope]
+        if not wanted or not requests:
+            return wanted, zones
+        # Each round of `admit` leaves some request without its zone.
+        rounds = 1 + min(wanted, len(requests) * len(zones.available))
+        self.cycle.budget.spend(rounds * _size(requests) * (2 + len(zones.available)))
+        return zones.admit(requests, wanted)
+
+
+def _size(requests: Sequence[ZoneRequest]) -> int:
+    return sum(1 + len(each.amounts) for each in requests)

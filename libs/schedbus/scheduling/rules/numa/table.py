@@ -1,0 +1,119 @@
+"""The NUMA zones of all nodes side by side, so that numpy can try a request on them at once."""
+
+import copy
+from collections.abc import Sequence
+from typing import Self
+
+import numpy as np
+
+from schedbus.kinds import NRT
+from schedbus.model.estimates import MAX_REPLICAS
+from schedbus.scheduling.rules.numa.freshness import usable_zones
+from schedbus.scheduling.rules.numa.zones import (
+    SCOPES,
+    ZoneRequest,
+    Zones,
+    may_be_node_wide,
+    must_align,
+)
+from schedbus.scheduling.state.cluster import ClusterState
+from schedbus.scheduling.state.nodes import INT64_MAX, Ints, Mask, rearranged
+from schedbus.scheduling.state.table import Changes, Table
+
+_UNLISTED = -1
+
+
+class ZoneTable(Table):
+    """Holds only the nodes that insist on alignment."""
+
+    def __init__(self) -> None:
+        self.by_name: dict[str, Zones] = {}
+        self.in_scope: dict[str, Mask] = {scope: np.zeros(0, dtype=np.bool_) for scope in SCOPES}
+        self.outdated: Mask = np.zeros(0, dtype=np.bool_)
+        self._available: dict[str, Ints] = {}
+        """By resource, zone and row."""
+        self._depth = 1
+
+    def reads_pods(self, state: ClusterState, node: str) -> bool:
+        nrt = state.objects(NRT).get(node)
+        return nrt is not None and must_align(nrt)
+
+    def update(self, state: ClusterState, changes: Changes) -> None:
+        rows, nrts = state.index.rows, state.objects(NRT)
+        for name in changes.nodes:
+            if name not in rows:
+                self.by_name.pop(name, None)
+            elif self.reads_pods(state, name):
+                pods = list(state.pods_on(name))
+                self.set(name, rows[name], usable_zones(nrts[name], pods, state.informer_mode))
+            else:
+                self.set(name, rows[name], None)
+
+    def copy(self) -> Self:
+        other = copy.copy(self)
+        other.by_name = dict(self.by_name)
+        other.rearrange(np.arange(len(self.outdated)))
+        return other
+
+    def rearrange(self, sources: Ints) -> None:
+        self.in_scope = {key: rearranged(rows, sources) for key, rows in self.in_scope.items()}
+        self.outdated = rearranged(self.outdated, sources)
+        self._available = {
+            resource: rearranged(grid, sources, _UNLISTED)
+            for resource, grid in self._available.items()
+            if (grid != _UNLISTED).any()
+        }
+
+    def set(self, name: str, row: int, zones: Zones | None) -> None:
+        if self.by_name.pop(name, None) is None and zones is None:
+            return
+        for scope, rows in self.in_scope.items():
+            rows[row] = zones is not None and zones.scope == scope
+        self.outdated[row] = zones is not None and not zones.current
+        for grid in self._available.values():
+            grid[:, row] = _UNLISTED
+        if zones is None:
+            return
+        self.by_name[name] = zones
+        self._deepen(len(zones.available))
+        for index, zone in enumerate(zones.available):
+            for resource, amount in zone.items():
+                if resource not in self._available:
+                    self._available[resource] = self._grid(_UNLISTED)
+                self._available[resource][index, row] = min(amount, INT64_MAX)
+
+    def rooms(self, requests: Sequence[ZoneRequest]) -> Ints | None:
+        """By row, what `Zones.admit` would take. None if the requests can crowd each other out."""
+        taking = [request for request in requests if request.takes_any]
+        if len(taking) > 1 or not all(request.kept for request in taking):
+            return None
+        rooms = np.full(len(self.outdated), MAX_REPLICAS, dtype=np.int64)
+        for request in requests:
+            np.minimum(rooms, self._rooms_by_zone(request).sum(axis=0), out=rooms)
+        return rooms
+
+    def _rooms_by_zone(self, request: ZoneRequest) -> Ints:
+        rooms = self._grid(MAX_REPLICAS)
+        for resource, amount in request.amounts.items():
+            grid = self._available.get(resource)
+            if grid is None:
+                rooms *= may_be_node_wide(resource)
+                continue
+            listed = grid != _UNLISTED
+            fits = grid // min(amount, INT64_MAX) * listed if amount else listed * MAX_REPLICAS
+            if may_be_node_wide(resource):
+                fits += ~listed.any(axis=0) * MAX_REPLICAS
+            np.minimum(rooms, fits, out=rooms)
+        return rooms
+
+    def _deepen(self, depth: int) -> None:
+        if depth > self._depth:
+            more = ((0, depth - self._depth), (0, 0))
+            self._available = {
+                resource: np.pad(grid, more, constant_values=_UNLISTED)
+                for resource, grid in self._available.items()
+            }
+            self._depth = depth
+
+    def _grid(self, value: int) -> Ints:
+        return np.full((self._depth, len(self.outdated)), value, dtype=np.int64)

@@ -1,0 +1,107 @@
+"""Requests against what each node has left, pod slots included."""
+
+import copy
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Self
+
+import numpy as np
+
+from schedbus.kinds import NODE
+from schedbus.model.qos import is_native
+from schedbus.model.quantity import Amounts, readable_amounts
+from schedbus.scheduling.capacity import TOO_MANY_PODS, NodeCapacity, Reason
+from schedbus.scheduling.cycle import CycleState
+from schedbus.scheduling.framework import Assignment, Rule
+from schedbus.scheduling.pod_set import PodSet
+from schedbus.scheduling.state.cluster import ClusterState
+from schedbus.scheduling.state.nodes import INT64_MAX, Ints, rearranged
+from schedbus.scheduling.state.table import Changes, Table
+
+
+class ResourceTable(Table):
+    """By resource and row. Both amounts are 0 on a node that lacks the resource."""
+
+    def __init__(self) -> None:
+        self.allocatable: dict[str, Ints] = {}
+        self.free: dict[str, Ints] = {}
+        """Below zero on a node that is overdrawn."""
+
+    def update(self, state: ClusterState, changes: Changes) -> None:
+        rows, nodes = state.index.rows, state.objects(NODE)
+        for name in changes.nodes:
+            if (row := rows.get(name)) is None:
+                continue
+            amounts = readable_amounts(nodes[name].status.allocatable)
+            requested = state.totals_of(name).requested
+            for resource in amounts.keys() - self.free.keys():
+                self.allocatable[resource], self.free[resource] = np.zeros((2, len(rows)), np.int64)
+            for resource, free in self.free.items():
+                amount = max(amounts.get(resource, 0), 0)
+                left = amount - requested.get(resource, 0) if amount else 0
+                self.allocatable[resource][row] = min(amount, INT64_MAX)
+                free[row] = min(max(left, -INT64_MAX), INT64_MAX)
+
+    def rearrange(self, sources: Ints) -> None:
+        moved = {name: rearranged(column, sources) for name, column in self.allocatable.items()}
+        self.allocatable = {name: column for name, column in moved.items() if column.any()}
+        self.free = {name: rearranged(self.free[name], sources) for name in self.allocatable}
+
+    def copy(self) -> Self:
+        return copy.deepcopy(self)
+
+
+class NodeResources(Rule):
+    tables = (ResourceTable,)
+
+    def __init__(self, cycle: CycleState) -> None:
+        super().__init__(cycle)
+        table, nothing = cycle.state.table(ResourceTable), np.zeros(len(cycle.index), np.int64)
+        self._needs = {each: _needs(each.request) for each in cycle.pod_sets}
+        names = {name for needs in self._needs.values() for name in needs}
+        cycle.budget.spend(len(names) * (1 + len(nothing) // 500))
+        self._allocatable = {name: table.allocatable.get(name, nothing) for name in names}
+        self._free = {name: np.maximum(table.free.get(name, nothing), 0) for name in names}
+
+    def limit(self, pod_set: PodSet, capacity: NodeCapacity) -> None:
+        needs = self._needs[pod_set]
+        self.cycle.budget.spend(len(needs) * (10 + len(capacity.counts) // 200))
+        too_small = np.logical_or.reduce([self._allocatable[n] < needs[n] for n in needs])
+        for name, amount in needs.items():
+            free = self._free[name].copy()
+            counts = free // amount if amount <= INT64_MAX else np.zeros_like(free)
+            if too_small.any():
+                never = too_small & (counts == 0)
+                capacity.keep(~never, _shortage(name, amount, free, curable=False))
+            capacity.limit(counts, _shortage(name, amount, free, curable=True))
+
+    def room(self, pod_set: PodSet, row: int, wanted: int) -> int:
+        needs = self._needs[pod_set]
+        self.cycle.budget.spend(len(needs))
+        return min(wanted, *(int(self._free[name][row]) // n for name, n in needs.items()))
+
+    def add(self, pod_set: PodSet, row: int, count: int) -> None:
+        self.cycle.budget.spend(len(self._needs[pod_set]))
+        for name, amount in self._needs[pod_set].items():
+            self._free[name][row] -= amount * count
+
+    def repeats(self, assignments: Sequence[Assignment], most: int) -> int:
+        taken: defaultdict[tuple[str, int], int] = defaultdict(int)
+        for pod_set, row, count in assignments:
+            for name, amount in self._needs[pod_set].items():
+                taken[name, row] += amount * count
+        self.cycle.budget.spend(2 * len(taken))
+        return min(most, *(int(self._free[name][row]) // n for (name, row), n in taken.items()))
+
+
+def _needs(request: Amounts) -> Amounts:
+    """Devices first and a pod slot last: of limits that tie, the first is the one named."""
+    names = sorted(request, key=lambda name: (is_native(name), name))
+    return {name: request[name] for name in names} | {"pods": 1}
+
+
+def _shortage(resource: str, amount: int, free: Ints, *, curable: bool) -> Reason:
+    code, refusal = "insufficient", f"insufficient {resource}"
+    if resource == "pods":
+        code, refusal = TOO_MANY_PODS.code, TOO_MANY_PODS.refusal
+    return Reason("resources", code, refusal, resource, curable, resource, amount, free)

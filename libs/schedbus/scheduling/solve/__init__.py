@@ -1,0 +1,1 @@
+"""The questions that the rules can answer. A solver knows no rule but by its interface."""

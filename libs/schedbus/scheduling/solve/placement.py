@@ -1,0 +1,70 @@
+"""The cluster as it would be with some new pods on it, by all the rules together."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from schedbus.scheduling.capacity import NodeCapacity
+from schedbus.scheduling.cycle import CycleState
+from schedbus.scheduling.framework import Assignment, Constraint, Rule
+from schedbus.scheduling.pod_set import PodSet
+
+
+class Placement:
+    def __init__(self, cycle: CycleState, rules: Iterable[type[Rule]]) -> None:
+        self.cycle = cycle
+        self._every_rule = [rule(cycle) for rule in rules]
+        self._rules = {
+            pod_set: [rule for rule in self._every_rule if rule.applies_to(pod_set)]
+            for pod_set in cycle.pod_sets
+        }
+        self.constraints = {
+            pod_set: [each for rule in rules for each in rule.constraints(pod_set)]
+            for pod_set, rules in self._rules.items()
+        }
+        self._moves: dict[PodSet, list[Constraint]] = {each: [] for each in cycle.pod_sets}
+        """The constraints, of any set, that a new pod of this set bears on."""
+        for constraints in self.constraints.values():
+            for constraint in constraints:
+                for pod_set in constraint.moved_by:
+                    self._moves[pod_set].append(constraint)
+
+    def capacity(self, pod_set: PodSet) -> NodeCapacity:
+        """Each node's room, before any constraint."""
+        self.cycle.budget.spend(20 + len(self.cycle.index) // 100)
+        capacity = NodeCapacity(len(self.cycle.index))
+        for rule in self._rules[pod_set]:
+            rule.limit(pod_set, capacity)
+        return capacity
+
+    def room(self, pod_set: PodSet, row: int, wanted: int) -> int:
+        """What is left, up to `wanted`, on a row that had room in `capacity`."""
+        self.cycle.budget.spend(2)
+        for rule in self._rules[pod_set]:
+            if not (wanted := rule.room(pod_set, row, wanted)):
+                break
+        return wanted
+
+    def add(self, pod_set: PodSet, row: int, count: int) -> None:
+        self.cycle.budget.spend(2 + 2 * len(self._moves[pod_set]))
+        for rule in self._rules[pod_set]:
+            rule.add(pod_set, row, count)
+        for constraint in self._moves[pod_set]:
+            constraint.add(row, count)
+
+    def repeat(self, assignments: Sequence[Assignment], most: int) -> int:
+        """Add the same pods again, as often as every rule is sure that they fit."""
+        if any(self._moves[each.pod_set] for each in assignments):
+            return 0
+        for rule in self._every_rule:
+            own = [each for each in assignments if rule in self._rules[each.pod_set]]
+            if own and not (most := rule.repeats(own, most)):
+                return 0
+        for pod_set, row, count in assignments:
+            self.add(pod_set, row, count * most)
+        return most
+
+    def charges(self, pod_set: PodSet) -> Counter[str]:
+        total: Counter[str] = Counter()
+        for rule in self._rules[pod_set]:
+            total.update(rule.charges(pod_set))
+        return total

@@ -1,0 +1,72 @@
+"""Turns each row's count and reason into what an answer says of the nodes."""
+
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from schedbus.model.estimates import Estimate, EstimateQuery, NodeReason
+from schedbus.scheduling.capacity import Reason
+from schedbus.scheduling.solve.sets import Sets
+from schedbus.scheduling.state.nodes import Ints
+
+_MAX_REASONS = 50
+
+
+def describe_nodes(
+    answer: Estimate, query: EstimateQuery, names: Sequence[str], sets: Sets
+) -> None:
+    """Fill in the reasons, and one page of the nodes."""
+    reasons, causes = sets.obstacles.reasons, sets.obstacles.causes
+    found = _node_reasons(reasons, 2 * causes + (sets.pods > 0))
+    answer.reasons = found[: 2 * _MAX_REASONS]
+    answer.limited_by = _by_phrase(each for each in found if not each.excluded)
+    answer.excluded = _by_phrase(each for each in found if each.excluded)
+
+    start = bisect_right(names, query.after)
+    rows = start + np.flatnonzero(sets.pods[start:] > 0)
+    page = rows[: query.limit]
+    listed = [names[row] for row in page.tolist()]
+    limits = [reason.limit or reason.refusal for reason in reasons]
+    answer.nodes = dict(zip(listed, sets.pods[page].tolist(), strict=True))
+    answer.node_limits = dict(
+        zip(listed, map(limits.__getitem__, causes[page].tolist()), strict=True)
+    )
+    answer.next = listed[-1] if listed and len(rows) > len(page) else None
+
+
+def _node_reasons(reasons: Sequence[Reason], groups: Ints) -> list[NodeReason]:
+    """`groups` has twice each row's cause, and one more if the row takes pods."""
+    found, sizes = [], np.bincount(groups)
+    for group in np.flatnonzero(sizes).tolist():
+        reason, excluded = reasons[group // 2], not group % 2
+        each = NodeReason(
+            rule=reason.rule,
+            code=reason.code,
+            message=reason.refusal if excluded else reason.limit or reason.refusal,
+            nodes=int(sizes[group]),
+            excluded=excluded,
+            curable=reason.curable,
+        )
+        if reason.free is not None:
+            each.resource, each.requested = reason.resource, reason.requested
+            each.free, each.most_free = _total_and_most(reason.free[groups == group])
+        found.append(each)
+    return sorted(found, key=lambda each: (-each.nodes, each.message, each.code))
+
+
+def _total_and_most(amounts: Ints) -> tuple[int, int]:
+    most = int(amounts.max())
+    overflows = most * len(amounts) >= 2**63
+    return sum(amounts.tolist()) if overflows else int(amounts.sum()), most
+
+
+def _by_phrase(reasons: Iterable[NodeReason]) -> dict[str, int]:
+    """The commonest first."""
+    totals: Counter[str] = Counter()
+    for each in reasons:
+        totals[each.message] += each.nodes
+    ranked = sorted(totals.items(), key=lambda item: (-item[1], item[0]))
+    rest = sum(size for _, size in ranked[_MAX_REASONS:])
+    return dict(ranked[:_MAX_REASONS]) | ({"other reasons": rest} if rest else {})

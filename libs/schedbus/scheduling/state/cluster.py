@@ -1,0 +1,211 @@
+"""The cluster at one moment: its objects, each node's totals, and the rules' tables."""
+
+import copy
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
+from itertools import islice
+from typing import Any, Self, TypeVar
+
+import numpy as np
+
+from schedbus.kinds import NODE, POD, Kind
+from schedbus.model.meta import Object
+from schedbus.model.node import Node, Totals
+from schedbus.model.pod import Pod
+from schedbus.model.requests import effective_request
+from schedbus.scheduling.state.nodes import NOWHERE, NodeIndex
+from schedbus.scheduling.state.objects import ObjectStore
+from schedbus.scheduling.state.table import Changes, Table
+
+T = TypeVar("T", bound=Object)
+TableT = TypeVar("TableT", bound=Table)
+
+_NO_PODS = Totals()
+
+
+class PodsNotLoadedError(Exception):
+    """Load the pods of these nodes, and try again."""
+
+    def __init__(self, nodes: Sequence[str]) -> None:
+        self.nodes = nodes
+
+
+class ClusterState:
+    """Changing it is cheap: the index and the tables catch up when they are next read."""
+
+    def __init__(
+        self, kinds: Iterable[Kind[Any]], tables: Iterable[type[Table]], *, lazy_pods: bool = False
+    ) -> None:
+        """With `lazy_pods` the owner sets totals, and loads pods only where they are needed."""
+        self.totals: dict[str, Totals] = {}
+        """By node name, whether or not there is such a node."""
+        self.informer_mode = "shared"
+        self.revision = 0
+        """Rises with every change."""
+        self._stores = {kind.name: ObjectStore(kind) for kind in (POD, NODE, *kinds)}
+        self._tables = {table: table() for table in tables}
+        self._tables_shared = False
+        self._index = NodeIndex(())
+        self._loaded: set[str] | None = set() if lazy_pods else None
+        self._changed_nodes: dict[str, None] = {}
+        self._changed_objects: dict[str, dict[str, Any]] = {}
+        self._moved = False
+
+    def fork(self) -> Self:
+        """A state that changes apart from this one. Another thread may have it."""
+        self.settle()
+        self._tables_shared = True
+        other = copy.copy(self)
+        other.totals = dict(self.totals)
+        other._stores = {name: store.fork() for name, store in self._stores.items()}
+        other._loaded = copy.copy(self._loaded)
+        other._changed_nodes, other._changed_objects = {}, {}
+        return other
+
+    def objects(self, kind: Kind[T]) -> ObjectStore[T]:
+        return self._stores[kind.name]
+
+    @property
+    def index(self) -> NodeIndex:
+        if self._moved:
+            old, self._index = self._index, NodeIndex(self.objects(NODE).values())
+            sources = np.array([old.rows.get(n, NOWHERE) for n in self._index.names], np.int64)
+            for table in self._own_tables():
+                table.rearrange(sources)
+            self._moved = False
+        return self._index
+
+    def table(self, table: type[TableT]) -> TableT:
+        self.settle()
+        return self._tables[table]  # type: ignore[return-value]
+
+    def totals_of(self, node: str) -> Totals:
+        return self.totals.get(node, _NO_PODS)
+
+    def pods_on(self, node: str) -> Collection[Pod]:
+        """Finished ones included."""
+        if self.unloaded([node]):
+            raise PodsNotLoadedError([node])
+        return self.objects(POD).find("node", node)
+
+    def pods(self) -> ObjectStore[Pod]:
+        """The bound pods of every node. There may be some of nodes that do not exist."""
+        if missing := self.unloaded(self.objects(NODE)):
+            raise PodsNotLoadedError(missing)
+        return self.objects(POD)
+
+    def put(self, kind: Kind[T], key: str, obj: T | None) -> list[str]:
+        """Store or remove an object other than a pod. Returns the nodes that this changes."""
+        store = self.objects(kind)
+        old = store.set(key, obj)
+        self.revision += 1
+        self._changed_objects.setdefault(kind.name, {}).setdefault(key, old)
+        if isinstance(old or obj, Node):
+            self._moved |= _placement_facts(old) != _placement_facts(obj)
+        nodes = store.nodes_of(old) + store.nodes_of(obj)
+        self._changed_nodes.update(dict.fromkeys(nodes))
+        return nodes
+
+    def add_node(self, node: Node) -> None:
+        self.put(NODE, node.key, node)
+
+    def remove_node(self, name: str) -> None:
+        """Its pods stay bound to its name, as they do in Kubernetes, and count for nothing."""
+        self.put(NODE, name, None)
+
+    def add_pod(self, pod: Pod) -> None:
+        """Add a bound pod, in place of any with its name."""
+        self.remove_pod(pod.key)
+        self.objects(POD).set(pod.key, pod)
+        self._count(pod, 1)
+
+    def remove_pod(self, key: str) -> None:
+        if key in self.objects(POD) and (pod := self.objects(POD).set(key, None)):
+            self._count(pod, -1)
+
+    def set_informer_mode(self, mode: str) -> None:
+        if mode != self.informer_mode:
+            self.informer_mode = mode
+            self._changed_nodes.update(dict.fromkeys(self.objects(NODE)))
+
+    def set_totals(self, node: str, totals: Totals | None) -> None:
+        """Note that a node's pods have changed, without loading them."""
+        self._set_totals(node, totals)
+        if self._loaded:
+            self._loaded.discard(node)
+
+    def unloaded(self, nodes: Iterable[str]) -> list[str]:
+        loaded = self._loaded
+        return [] if loaded is None else [name for name in nodes if name not in loaded]
+
+    def load_pods(self, node: str, pods: Sequence[Pod]) -> None:
+        """Supply the pods that a node's totals already count."""
+        store, new = self.objects(POD), {pod.key: pod for pod in pods}
+        for key in {pod.key for pod in store.find("node", node)} - new.keys():
+            store.set(key, None)
+        for key, pod in new.items():
+            if store.get(key) != pod:
+                store.set(key, pod)
+        if self._loaded is not None:
+            self._loaded.add(node)
+
+    def unload_pods(self) -> None:
+        self.objects(POD).clear()
+        self._loaded = set()
+
+    @property
+    def settled(self) -> bool:
+        return not (self._changed_nodes or self._changed_objects)
+
+    def settle(self, at_most: int | None = None) -> None:
+        """Tell the tables of the changes, or of `at_most` nodes and as many of each kind."""
+        if self.settled:
+            return
+        nodes, tables = list(islice(self._changed_nodes, at_most)), self._own_tables()
+        rows = self.index.rows
+        if missing := [
+            name
+            for name in self.unloaded(nodes)
+            if name in rows and any(table.reads_pods(self, name) for table in tables)
+        ]:
+            raise PodsNotLoadedError(missing)
+        for name in nodes:
+            del self._changed_nodes[name]
+        objects = {
+            kind: {key: changed.pop(key) for key in list(islice(changed, at_most))}
+            for kind, changed in self._changed_objects.items()
+        }
+        self._changed_objects = {k: left for k, left in self._changed_objects.items() if left}
+        for table in tables:
+            table.update(self, Changes(nodes, objects))
+
+    def _own_tables(self) -> list[Table]:
+        if self._tables_shared:
+            self._tables = {key: table.copy() for key, table in self._tables.items()}
+            self._tables_shared = False
+        return list(self._tables.values())
+
+    def _count(self, pod: Pod, sign: int) -> None:
+        totals = self.totals_of(pod.spec.node_name)
+        if not pod.finished:
+            requested = Counter(totals.requested)
+            requested.update({name: sign * n for name, n in effective_request(pod).items()})
+            requested["pods"] += sign
+            totals = Totals(
+                {name: amount for name, amount in requested.items() if amount},
+                totals.repelling + sign * bool(pod.spec.anti_affinity),
+            )
+        self._set_totals(pod.spec.node_name, totals if totals.requested else None)
+
+    def _set_totals(self, node: str, totals: Totals | None) -> None:
+        self.revision += 1
+        self._changed_nodes[node] = None
+        if totals is None:
+            self.totals.pop(node, None)
+        else:
+            self.totals[node] = totals
+
+
+def _placement_facts(node: Any) -> object:
+    """What the index holds of a node."""
+    return node and (node.spec, node.metadata.labels)
