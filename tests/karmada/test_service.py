@@ -7,6 +7,7 @@ import pytest
 import yaml
 from aiohttp import web
 from aiohttp.test_utils import RawTestServer
+from structlog.testing import capture_logs
 
 from schedbus.model.resources import DEPLOYMENTS, PODS
 from schedbus_sandbox.credentials import Authority, write_kubeconfig
@@ -83,13 +84,15 @@ async def test_quotas_apply_in_the_namespace_and_scope_that_karmada_names(api, n
     assert await karmada.replicas(needs, assumed(coming, namespace="ml")) == 1
 
 
-async def test_every_method_is_unavailable_until_the_cache_has_synced(nodes, estimator, pipeline):
+async def test_every_method_answers_minus_one_until_the_cache_has_synced(
+    nodes, estimator, pipeline
+):
     karmada = await estimator(synced=False)
     needs = requirements(CPU)
     for call in (karmada.replicas(needs), karmada.sets(), karmada.unschedulable("web")):
-        status = await refusal(call)
-        assert status.startswith("UNAVAILABLE: ")
-        assert "pod is syncing" in status
+        with capture_logs() as logged:
+            assert await call == -1
+        assert any("pod is syncing" in each.get("error", "") for each in logged)
     pipeline.run("watcher")
     await pipeline.synced()
     assert await karmada.replicas(needs) == 3
@@ -137,7 +140,20 @@ async def test_a_cache_of_several_clusters_answers_for_each(nodes, estimator, pi
     assert await karmada.replicas(requirements(CPU)) == 3
     assert (await refusal(karmada.unschedulable("web"))).startswith("NOT_FOUND")
     karmada.cluster = unwatched
-    assert (await refusal(karmada.sets())).startswith("UNAVAILABLE")
+    assert await karmada.sets() == -1
+
+
+async def test_a_stale_member_answers_minus_one_and_not_an_error(nodes, estimator, pipeline):
+    karmada = await estimator(synced=False, stale_after=3)
+    watcher = pipeline.run("watcher", stale_after=3)
+
+    async def answers(number):
+        assert await karmada.replicas(requirements(CPU)) == number
+
+    await eventually(lambda: answers(3))
+    await watcher.stop()
+    await eventually(lambda: answers(-1))
+    assert await karmada.sets(component(1, CPU)) == await karmada.unschedulable("web") == -1
 
 
 async def test_only_the_current_revisions_pods_count_as_unschedulable(

@@ -104,7 +104,7 @@ class Karmada:
             reply = await channel.unary_unary(f"{SERVICE}/{method}")(request, timeout=60)
         number = sum((byte & 127) << 7 * i for i, byte in enumerate(reply[1:]))
         assert reply == (field(1, number) if number else b"")
-        return number
+        return number - 2**64 if number >= 2**63 else number
 
 
 async def refusal(call):

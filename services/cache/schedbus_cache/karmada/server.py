@@ -1,6 +1,7 @@
 """The gRPC server: it finds the member that a call is for, and turns failures into statuses."""
 
 import asyncio
+import math
 import socket
 import time
 from collections.abc import Awaitable, Callable, Mapping
@@ -23,16 +24,34 @@ log = structlog.get_logger()
 
 Method = Callable[[Member, Any], Awaitable[Message]]
 
-_METHODS: dict[str, tuple[type[Message], Method]] = {
-    "MaxAvailableReplicas": (pb.MaxAvailableReplicasRequest, Member.max_replicas),
-    "MaxAvailableComponentSets": (pb.MaxAvailableComponentSetsRequest, Member.max_sets),
-    "GetUnschedulableReplicas": (pb.UnschedulableReplicasRequest, Member.unschedulable),
+# Karmada's UnauthenticReplica. On an error from one member it drops every member's count, whereas
+# on this number it falls back to its own estimate for that member alone.
+_UNKNOWN = -1
+
+# Each method's request, its handler, and its answer when the member cannot be counted just now.
+_METHODS: dict[str, tuple[type[Message], Method, Message]] = {
+    "MaxAvailableReplicas": (
+        pb.MaxAvailableReplicasRequest,
+        Member.max_replicas,
+        pb.MaxAvailableReplicasResponse(max_replicas=_UNKNOWN),
+    ),
+    "MaxAvailableComponentSets": (
+        pb.MaxAvailableComponentSetsRequest,
+        Member.max_sets,
+        pb.MaxAvailableComponentSetsResponse(max_sets=_UNKNOWN),
+    ),
+    "GetUnschedulableReplicas": (
+        pb.UnschedulableReplicasRequest,
+        Member.unschedulable,
+        pb.UnschedulableReplicasResponse(unschedulable_replicas=_UNKNOWN),
+    ),
 }
 _OPTIONS = (
     ("grpc.so_reuseport", 0),  # Or a second server on the port would quietly get half the calls.
     ("grpc.max_receive_message_length", 2**20),
 )
 _GRACE_SECONDS = 2.0
+_WARN_EVERY_SECONDS = 60.0
 
 
 class _OtherClusterError(SchedbusError):
@@ -86,7 +105,8 @@ def _listen(
 
 
 def _handler(name: str, members: Mapping[str, Member]) -> "grpc.RpcMethodHandler[bytes, bytes]":
-    shape, method = _METHODS[name]
+    shape, method, unknown = _METHODS[name]
+    warned_at: dict[str, float] = {}
 
     async def handle(data: bytes, context: grpc.aio.ServicerContext[bytes, bytes]) -> bytes:
         started, cluster, code = time.perf_counter(), "", 200
@@ -99,6 +119,11 @@ def _handler(name: str, members: Mapping[str, Member]) -> "grpc.RpcMethodHandler
             return (await method(members[cluster], request)).SerializeToString()
         except Exception as error:
             status, code = next(each[1:] for each in _STATUSES if isinstance(error, each[0]))
+            if status is grpc.StatusCode.UNAVAILABLE:
+                if started - warned_at.get(cluster, -math.inf) > _WARN_EVERY_SECONDS:
+                    warned_at[cluster] = started
+                    log.warning("answering -1", method=name, member=cluster, error=describe(error))
+                return unknown.SerializeToString()
             if status is grpc.StatusCode.INTERNAL:
                 log.exception("a gRPC call crashed", method=name)
             await context.abort(status, describe(error)[:1000])
