@@ -76,7 +76,7 @@ services:
       test: [CMD, wget, -q, -O, "-", "http://127.0.0.1:8222/healthz"]
 
   redis:
-    image: redis:7.4.2-alpine
+    image: redis:7.4.10-alpine
     command: [redis-server, --bind, 0.0.0.0, --port, "6379", --protected-mode, "no", --save, ""]
     expose: ["6379"]
     ports: ["127.0.0.1:6379:6379"]

@@ -108,6 +108,8 @@ networkPolicy:
   # Where services may connect: lists of egress rules. Add `to` to narrow them.
   toDns:
     - ports: [{port: 53, protocol: UDP}, {port: 53, protocol: TCP}]
+    # A policy sees the port of the pod, not of its Service, and OpenShift's DNS pods use this one.
+    - ports: [{port: 5353, protocol: UDP}, {port: 5353, protocol: TCP}]
   toApiServer:
     - ports: [{port: 443}, {port: 6443}, {port: 8443}]
   toNats:
@@ -129,7 +131,7 @@ trial:
       requests: {cpu: 100m, memory: 192Mi}
       limits: {memory: 1Gi}
   redis:
-    image: redis:7.4.2-alpine
+    image: redis:7.4.10-alpine
     resources:
       requests: {cpu: 100m, memory: 128Mi}
       limits: {memory: 1Gi}

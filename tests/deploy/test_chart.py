@@ -209,6 +209,20 @@ def test_network_policies_cover_every_pod_and_never_admit_everyone():
     assert "6379" not in json.dumps(policies["watcher"]["egress"])
 
 
+def test_every_service_may_reach_the_dns_pods_of_kubernetes_and_of_openshift():
+    policies = {component_of(each): each["spec"] for each in of_kind(render(), "NetworkPolicy")}
+    for service in ("watcher", "cache"):
+        rules = [rule for rule in policies[service]["egress"] if "to" not in rule]
+        ports = {(each["port"], each.get("protocol")) for rule in rules for each in rule["ports"]}
+        assert ports >= {(53, "UDP"), (53, "TCP"), (5353, "UDP"), (5353, "TCP")}
+
+
+def test_the_chart_and_compose_pin_one_redis_that_is_past_cve_2025_49844():
+    files = CHART / "values.yaml", CHART.parents[1] / "docker-compose.yml"
+    [pinned] = {re.search(r"image: redis:([\d.]+)", each.read_text())[1] for each in files}
+    assert tuple(map(int, pinned.split("."))) >= (7, 4, 6)
+
+
 def test_monitoring_objects_select_the_services_and_carry_the_files():
     wanted = {"serviceMonitor": True, "prometheusRule": True, "dashboard": True}
     objects = render(monitoring=wanted | {"labels": {"release": "prometheus"}})
