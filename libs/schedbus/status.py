@@ -54,6 +54,7 @@ async def gather_status(bus: Bus, store: Store, stale_after: float) -> Status:
         problems=problems,
         as_of=min((each.confirmed_at for each in kinds if each.confirmed_at), default=None),
         stale=unsettled,
+        cluster_uid=max((each.cluster_uid for each in stored.values()), default=""),
     )
 
 

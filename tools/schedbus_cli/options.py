@@ -43,8 +43,9 @@ def duration_option(name: str, text: str) -> float:
 def with_settings(*groups: str, **defaults: str) -> Callable[[Command], Command]:
     """Accept every setting, and show those of `groups` in the help; a setting's name is one too.
 
-    The command gets them as `settings`, if it has that parameter. It may be async. A command that
-    has `defaults` of its own names them for the help.
+    The command gets them as `settings`, if it has that parameter. It may be async, and is then
+    held to the cluster of an explicit --context or --kubeconfig. A command that has `defaults` of
+    its own names them for the help.
     """
 
     def decorate(command: Command) -> Command:
@@ -67,6 +68,9 @@ def with_settings(*groups: str, **defaults: str) -> Callable[[Command], Command]
                 return command(**arguments)
             import asyncio
 
+            # A cache may be another cluster's. KUBECONFIG and the current context claim nothing.
+            if "settings" in own and ("kubeconfig" in flags or "context" in flags):
+                return asyncio.run(_on_same_cluster(command, arguments, "store" in groups))
             return asyncio.run(command(**arguments))
 
         kept = [each for name, each in own.items() if name not in ("settings", "flags", "context")]
@@ -83,6 +87,19 @@ def with_settings(*groups: str, **defaults: str) -> Callable[[Command], Command]
         return run
 
     return decorate
+
+
+async def _on_same_cluster(command: Command, arguments: dict[str, Any], has_store: bool) -> Any:
+    # These bring aiohttp, which is slow to import.
+    from schedbus.kube.credentials.kubeconfig import select
+    from schedbus_cli.identity import same_cluster
+
+    settings = arguments["settings"]
+    if arguments.get("all_clusters"):  # Each answer then bears its cluster's name.
+        select(settings.kubeconfig, settings.context)
+        return await command(**arguments)
+    async with same_cluster(settings, has_store=has_store):
+        return await command(**arguments)
 
 
 _KEYWORD = inspect.Parameter.KEYWORD_ONLY

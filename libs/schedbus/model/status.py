@@ -68,3 +68,5 @@ class Status(Message, kw_only=True):
     problems: list[str]
     as_of: datetime | None
     stale: bool
+    cluster_uid: str = ""
+    """The UID of the cluster's kube-system namespace. Empty until something is stored."""

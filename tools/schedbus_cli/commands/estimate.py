@@ -1,6 +1,7 @@
 """`schedbus estimate`."""
 
 import asyncio
+import sys
 from collections.abc import Sequence
 from typing import Annotated, Any
 
@@ -16,7 +17,7 @@ from schedbus.runtime.settings import Settings
 from schedbus.workloads import Workload, read_requests, tolerating
 from schedbus_cli.explain import explain, explain_fleet
 from schedbus_cli.options import AllowStale, Output, Selector, new_app, with_settings
-from schedbus_cli.output import print_json, warn_if_stale
+from schedbus_cli.output import plain, print_json, warn_if_stale
 
 app = new_app()
 
@@ -34,6 +35,7 @@ Many = list[str] | None
 @with_settings("bus", "kube")
 async def estimate(
     settings: Settings,
+    flags: dict[str, str],
     files: Annotated[
         Many, _option("-f", "--filename", metavar="FILE", about="A manifest, a folder, or -.")
     ] = None,
@@ -75,6 +77,8 @@ async def estimate(
     if namespace and not is_object_name(namespace):
         raise InputError(f"-n: {namespace[:80]!r} is not the name of a namespace")
     parse_selector(selector)
+    if not namespace and (like or "kubeconfig" in flags or "context" in flags):
+        _mention_context_namespace(settings)
     if request:
         if names or together:
             raise InputError("--name and --together are for the workloads of -f or --like")
@@ -93,6 +97,14 @@ async def estimate(
     query = workload.query(selector=selector, limit=limit, allow_stale=allow_stale)
     report = _report_fleet if all_clusters else _report
     await report(settings, workload, query, as_json=output == "json")
+
+
+def _mention_context_namespace(settings: Settings) -> None:
+    from schedbus.kube.credentials.kubeconfig import select  # Slow to import.
+
+    theirs = plain(select(settings.kubeconfig, settings.context).namespace)
+    if theirs not in ("", "default"):
+        print(f"The context's namespace is not used; for that, add -n {theirs}.", file=sys.stderr)
 
 
 async def _report(
