@@ -3,10 +3,10 @@
 import json
 
 import pytest
-from schedbus.scheduling.fit import misfit
 
 from schedbus.model.errors import InputError
 from schedbus.model.node import Node, NodeSpec
+from schedbus.scheduling.rules.node_selection import misfit
 from schedbus.workloads import read_workload
 from tests.unit.workloads.samples import DEPLOYMENT, manifest, pod, read, template
 
