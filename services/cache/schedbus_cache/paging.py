@@ -6,7 +6,8 @@ import msgspec
 
 from schedbus.model.answers import Listing, ListQuery
 from schedbus.model.errors import InputError, SchedbusError
-from schedbus.model.labels import parse_selector, selects
+from schedbus.model.labels import parse_selector
+from schedbus.model.matcher import Matcher
 from schedbus.model.node import Node
 from schedbus_cache.snapshot import Freshness
 
@@ -28,7 +29,7 @@ def choose(
     """The names that a query asks for, in order. A name with no node has no labels."""
     if not 1 <= query.limit <= MAX_LIMIT:
         raise InputError(f"limit must be between 1 and {MAX_LIMIT}")
-    selector = parse_selector(query.selector)
+    matches = Matcher(parse_selector(query.selector))
     if query.name:
         if query.name not in names:
             raise NotFoundError(f"no {what} is named {query.name[:253]!r}")
@@ -36,8 +37,7 @@ def choose(
     return sorted(
         name
         for name in names
-        if name > query.after
-        and selects(selector, nodes[name].metadata.labels if name in nodes else {})
+        if name > query.after and matches(nodes[name].metadata.labels if name in nodes else {})
     )
 
 
