@@ -70,36 +70,53 @@ async def answering(bus: Bus, endpoints: Mapping[str, Endpoint]) -> AsyncIterato
 
 async def _serve(client: Client, endpoint: Endpoint, turns: Turns, request: Request) -> None:
     asker = Asker.of(request._msg.reply, request.headers or {})
-
-    async def work() -> bytes | Refusal:
-        try:
-            async with turns.take(asker.name, len(request.data)):
-                return await endpoint.answer(request.data, client.max_payload)
-        except NotReadyError as error:
-            return Refusal(code=503, error=str(error))
-
-    tasks = [asyncio.create_task(work()), asyncio.create_task(_departure(client, asker))]
     try:
-        await asyncio.wait(tasks, timeout=asker.seconds, return_when=asyncio.FIRST_COMPLETED)
-        late = Refusal(code=503, error=f"no answer within the deadline of {asker.seconds:g} s")
-        answer = next((task.result() for task in tasks if task.done()), late)
-        await _reply(request, answer, client.max_payload)
-    finally:
-        await stop(*tasks)
+        async with _while_wanted(client, asker), turns.take(asker.name, len(request.data)):
+            answer = await endpoint.answer(request.data, client.max_payload)
+    except NotReadyError as error:
+        answer = Refusal(code=503, error=str(error))
+    await _reply(request, answer, client.max_payload)
 
 
-async def _departure(client: Client, asker: Asker) -> Refusal:
+@asynccontextmanager
+async def _while_wanted(client: Client, asker: Asker) -> AsyncIterator[None]:
+    """Cancel the block at the deadline, or once the asker has left, and raise NotReadyError."""
+    cause = f"no answer within the deadline of {asker.seconds:g} s"
+    watching: list[asyncio.Task[None]] = []
+
+    async def watch() -> None:
+        nonlocal cause
+        await _departure(client, asker)
+        if not deadline.expired():
+            cause = "the asker seems to have left"
+            deadline.reschedule(0)
+
+    try:
+        async with asyncio.timeout(asker.seconds) as deadline:
+            # Most queries end long before this, and so cost no second task.
+            timer = asyncio.get_running_loop().call_later(
+                _PROBE_SECONDS, lambda: watching.append(asyncio.create_task(watch()))
+            )
+            try:
+                yield
+            finally:
+                timer.cancel()
+                await stop(*watching)
+    except TimeoutError:
+        raise NotReadyError(cause) from None
+
+
+async def _departure(client: Client, asker: Asker) -> None:
     """Return once no answer could reach the asker. It need not respond: NATS says who listens."""
     while client.is_connected:
-        await asyncio.sleep(_PROBE_SECONDS)
         if asker.presence:
             try:
                 await client.request(asker.presence, b"", _PROBE_SECONDS)
             except NoRespondersError:
-                break
+                return
             except NatsError:
-                continue
-    return Refusal(code=503, error="the asker seems to have left")
+                pass  # A timeout is the usual outcome.
+        await asyncio.sleep(_PROBE_SECONDS)
 
 
 async def _reply(request: Request, answer: bytes | Refusal, max_bytes: int) -> None:
@@ -120,23 +137,25 @@ async def ask(bus: Bus, name: str, query: object, timeout: float) -> bytes:
     client = await bus.client()
     if len(payload) > (limit := client.max_payload - _HEADER_ROOM):
         raise InputError(f"the query has {len(payload)} bytes, and NATS carries {limit}")
-    presence, deadline = client.new_inbox(), time.monotonic() + timeout
+    deadline = time.monotonic() + timeout
+    with bus.translated("subscribe"):
+        presence = await client.subscribe(client.new_inbox())
     attempts: list[asyncio.Task[bytes]] = []
-    async with bus.subscription(presence, lambda _subject, _probe: None):
-        try:
-            while True:
-                left = max(deadline - time.monotonic(), 0)
-                # A little more than we wait, so that our own timeout is always the one to end it.
-                headers = {TIMEOUT_HEADER: f"{left + 1:.3f}", PRESENCE_HEADER: presence}
-                attempt = _ask_once(bus, subject, payload, left, headers)
-                attempts.append(asyncio.create_task(attempt))
-                done, _ = await asyncio.wait(
-                    attempts, timeout=_ASK_AGAIN_SECONDS, return_when=asyncio.FIRST_COMPLETED
-                )
-                if done:
-                    return done.pop().result()
-        finally:
-            await stop(*attempts)
+    try:
+        while True:
+            left = max(deadline - time.monotonic(), 0)
+            # A little more than we wait, so that our own timeout is always the one to end it.
+            headers = {TIMEOUT_HEADER: f"{left + 1:.3f}", PRESENCE_HEADER: presence.subject}
+            attempts.append(asyncio.create_task(_ask_once(bus, subject, payload, left, headers)))
+            done, _ = await asyncio.wait(
+                attempts, timeout=_ASK_AGAIN_SECONDS, return_when=asyncio.FIRST_COMPLETED
+            )
+            if done:
+                return done.pop().result()
+    finally:
+        with suppress(NatsError):
+            await presence.unsubscribe()
+        await stop(*attempts)
 
 
 async def _ask_once(
