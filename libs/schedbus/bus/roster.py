@@ -5,7 +5,6 @@ needs no storage, and it still works while JetStream is full or without a leader
 """
 
 import asyncio
-import time
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import AsyncExitStack, suppress
 from typing import Any, NoReturn
@@ -15,24 +14,30 @@ import structlog
 
 from schedbus.bus.connection import Bus
 from schedbus.bus.duties import to_hold
+from schedbus.bus.membership import BEAT_SECONDS, Membership
 from schedbus.bus.rollcall import ROLL_CALL, call_roll
 from schedbus.model.errors import UNREADABLE, UnavailableError
 from schedbus.model.status import Replica
+from schedbus.runtime.clock import SYSTEM_CLOCK, Clock
 from schedbus.runtime.health import Health, TaskHealth
-from schedbus.runtime.tasks import run_all, stop, wait
+from schedbus.runtime.tasks import run_all, stop
 from schedbus.runtime.version import VERSION
 
 log = structlog.get_logger()
 
 Duty = Callable[[TaskHealth], Awaitable[object]]
 
-BEAT_SECONDS = 1.0
-LEASE_SECONDS = 6.0
+_decode_replica = msgspec.json.Decoder(Replica).decode
 
 
 class Roster:
     def __init__(
-        self, bus: Bus, health: Health, service: str, filters: Mapping[str, Any] | None = None
+        self,
+        bus: Bus,
+        health: Health,
+        service: str,
+        filters: Mapping[str, Any] | None = None,
+        clock: Clock = SYSTEM_CLOCK,
     ) -> None:
         self._bus = bus
         self._health = health
@@ -40,16 +45,15 @@ class Roster:
         self._me = Replica(
             v=1, id=health.replica, service=service, version=VERSION, filters=dict(filters or {})
         )
-        self._peers: dict[tuple[str, str], tuple[Replica, float]] = {}
+        self._clock = clock
+        self._members = Membership(self._me)
         self._held: dict[str, asyncio.Task[NoReturn]] = {}
         self._news = asyncio.Event()
-        self._announced_at = 0.0
-        self._echoed_at: float | None = None
 
     @property
     def replicas(self) -> list[Replica]:
         """The live replicas of every service, this one included."""
-        return [self._me, *(replica for replica, _ in self._peers.values())]
+        return self._members.replicas
 
     async def run(self, offers: Callable[[], Mapping[str, Duty]]) -> None:
         """Do a fair share of the duties on offer, and hand them over when cancelled."""
@@ -83,28 +87,28 @@ class Roster:
             self._me.offers = tuple(duties)
             before = self._me.holds
             await self._hold(to_hold(self._me, self.replicas), duties)
-            if self._me.holds != before or time.monotonic() >= self._announced_at + BEAT_SECONDS:
+            if self._me.holds != before or self._until_beat() <= 0:
                 await self._announce()
             task_health.ok()
-            await wait(self._news, self._announced_at + BEAT_SECONDS - time.monotonic())
+            await self._clock.wait(self._news, self._until_beat())
+
+    def _until_beat(self) -> float:
+        return max(self._members.announce_at - self._clock.monotonic(), 0)
 
     def _lapsed(self) -> bool:
-        return self._echoed_at is None or time.monotonic() > self._echoed_at + LEASE_SECONDS
+        return self._members.lapsed(self._clock.monotonic())
 
     async def _drop_lapsed(self) -> None:
-        """By the time we cannot hear ourselves, the others have given our duties away."""
+        """Apart from `_take_part`, which may be waiting for NATS just then."""
         while True:
-            await asyncio.sleep(BEAT_SECONDS)
+            await self._clock.sleep(BEAT_SECONDS)
             if self._lapsed():
                 await self._release(set(self._held))
 
     async def _join(self) -> None:
         await self._release(set(self._held))
-        self._peers.clear()
-        for replica in await call_roll(self._bus):
-            if (key := (replica.service, replica.id)) != (self._me.service, self._me.id):
-                self._peers.setdefault(key, (replica, time.monotonic()))
-        self._echoed_at, self._announced_at = time.monotonic(), 0.0
+        self._members.forget_peers()
+        self._members.joined(await call_roll(self._bus), self._clock.monotonic())
         # Not before: with no subscriber, the first replica learns at once that it is alone.
         if not self._answering:
             self._answering = True
@@ -133,30 +137,18 @@ class Roster:
 
     async def _announce(self) -> None:
         self._me.problems = self._health.problems(self._bus.cluster)
-        self._announced_at = time.monotonic()
+        self._members.announced(self._clock.monotonic())
         await self._bus.publish(self._subject, self._me)
 
     def _hear(self, _: str, data: bytes) -> None:
         try:
-            replica = msgspec.json.decode(data, type=Replica)
+            replica = _decode_replica(data)
         except UNREADABLE:
             return
-        key, now = (replica.service, replica.id), time.monotonic()
-        if key == (self._me.service, self._me.id):
-            if self._lapsed():
-                return
-            # Peers expire only now. Our echo shows that we have read all that came before it,
-            # so a stall of our own never makes them look dead.
-            self._echoed_at = now
-            limit = self._announced_at - LEASE_SECONDS
-            self._peers = {key: peer for key, peer in self._peers.items() if peer[1] > limit}
-        elif replica.leaving:
-            self._peers.pop(key, None)
-        else:
-            if key not in self._peers:
-                self._announced_at -= BEAT_SECONDS  # Introduce ourselves at once.
-            self._peers[key] = (replica, now)
-        self._news.set()
+        before = self.replicas
+        self._members.heard(replica, self._clock.monotonic())
+        if self.replicas != before:  # Most announcements repeat the last.
+            self._news.set()
 
     def _answer(self, _subject: str, _data: bytes) -> bytes | None:
         return None if self._lapsed() else msgspec.json.encode(self.replicas)
