@@ -9,6 +9,7 @@ from schedbus.bus.rollcall import call_roll, watched_kinds
 from schedbus.bus.streams import StreamInfo, streams_of
 from schedbus.kinds import BUILTIN, NODE, POD
 from schedbus.model.errors import UnavailableError
+from schedbus.model.freshness import SKEW_TOLERANCE
 from schedbus.model.status import KindStatus, QueueStatus, Replica, Status
 from schedbus.store.connection import Store
 from schedbus.store.layout import Checkpoint, state_of
@@ -45,6 +46,7 @@ async def gather_status(bus: Bus, store: Store, stale_after: float) -> Status:
     ready = not (problems or unsettled) and all(states[name] == "synced" for name in _ESSENTIAL)
     if streams is not None:
         problems += problems_of(replicas)
+    problems += skewed_clocks(kinds)
     return Status(
         cluster=bus.cluster,
         ready=ready,
@@ -91,6 +93,7 @@ def kind_status(
         watcher=holders.get("watcher"),
         cache=holders.get("cache"),
         stubs=checkpoint.stubs if checkpoint else {},
+        clock_skew=checkpoint.clock_skew if checkpoint else 0.0,
     )
 
 
@@ -110,6 +113,18 @@ def problems_of(replicas: Sequence[Replica]) -> list[str]:
             sides = ", ".join(f"{who} has {value}" for who, value in sorted(values.items()))
             found.append(f"replicas disagree on {setting}: {sides}")
     return found
+
+
+def skewed_clocks(kinds: Sequence[KindStatus]) -> list[str]:
+    """One line for each watcher. Staleness allows for a skew, but the times of events do not."""
+    skews = {
+        each.watcher: each.clock_skew for each in kinds if abs(each.clock_skew) > SKEW_TOLERANCE
+    }
+    return [
+        f"clock skew: {f'watcher {watcher} is' if watcher else 'the last watcher was'} "
+        f"{abs(skew):.0f} s {'ahead of' if skew > 0 else 'behind'} NATS"
+        for watcher, skew in skews.items()
+    ]
 
 
 def _kinds_to_show(replicas: Sequence[Replica], stored: Sequence[str]) -> list[str]:

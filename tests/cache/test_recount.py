@@ -1,9 +1,7 @@
 """After any history, the cache equals a recount. The events are made up; NATS and Redis are not."""
 
-import asyncio
 import random
 from collections import Counter
-from contextlib import asynccontextmanager
 from datetime import UTC, datetime
 
 import msgspec
@@ -12,14 +10,11 @@ import pytest
 from schedbus.bus.streams import Stream
 from schedbus.kinds import POD
 from schedbus.model.errors import NotReadyError
-from schedbus.runtime.health import Health
-from schedbus.runtime.tasks import stop
 from schedbus.store.feed import Feed
 from schedbus.store.layout import decode_totals
 from schedbus.store.reader import Cache
-from schedbus_cache.applier import Applier
-from schedbus_watcher.publisher import open_outlet
 from tests.support.objects import pod
+from tests.support.streams import applying, publishing
 from tests.support.waiting import eventually
 
 NODES = ["a", "a.b", "ab", "c"]
@@ -58,16 +53,6 @@ class World:
         return {node: dict(+counted) for node, counted in totals.items()}
 
 
-@asynccontextmanager
-async def applying(bus, store):
-    applier = Applier(Stream(bus, "pod"), store, 60)
-    task = asyncio.create_task(Health().keep_running(bus.cluster, "pod", applier.run))
-    try:
-        yield
-    finally:
-        await stop(task)
-
-
 async def agree(world, store):
     cache, now = Cache(store, 60), datetime.now(UTC)
 
@@ -97,14 +82,14 @@ async def restore(store, dumped):
 
 
 @pytest.mark.parametrize("seed", range(8))
-async def test_the_cache_and_its_mirror_equal_a_recount(bus, store, settings, seed):
+async def test_the_cache_and_its_mirror_equal_a_recount(bus, store, seed):
     dice, saved, feed, mirror = random.Random(seed), [{}], Feed(store, ["pod"]), {}
-    async with open_outlet(Stream(bus, "pod"), POD, settings, "uid") as publisher:
+    async with publishing(bus, POD) as publisher:
         world = World(publisher, dice)
         for _ in range(6):
             for _ in range(dice.randrange(15)):  # With the cache away, so that events are skipped.
                 await world.change(f"p{dice.randrange(12)}")
-            async with applying(bus, store):
+            async with applying(bus, store, POD):
                 for _ in range(dice.randrange(25)):
                     await world.change(f"p{dice.randrange(12)}")
                 await agree(world, store)
@@ -117,11 +102,11 @@ async def test_the_cache_and_its_mirror_equal_a_recount(bus, store, settings, se
                 await restore(store, dice.choice(saved))  # The events since then are replayed.
 
 
-async def test_the_mirror_follows_a_writer_that_keeps_no_log(bus, store, settings):
+async def test_the_mirror_follows_a_writer_that_keeps_no_log(bus, store):
     feed, mirror = Feed(store, ["pod"]), {}
-    async with open_outlet(Stream(bus, "pod"), POD, settings, "uid") as publisher:
+    async with publishing(bus, POD) as publisher:
         world = World(publisher, random.Random(1))
-        async with applying(bus, store):
+        async with applying(bus, store, POD):
             for logged in (True, False, True):
                 for index in range(10):
                     await world.change(f"p{index}")
@@ -136,39 +121,39 @@ async def test_the_mirror_follows_a_writer_that_keeps_no_log(bus, store, setting
 
 
 @pytest.mark.parametrize("part", ["objects", "index", "totals"])
-async def test_a_lost_key_is_never_read_as_empty(bus, store, settings, part):
-    async with open_outlet(Stream(bus, "pod"), POD, settings, "uid") as publisher:
+async def test_a_lost_key_is_never_read_as_empty(bus, store, part):
+    async with publishing(bus, POD) as publisher:
         world = World(publisher, random.Random(1))
         for index in range(10):
             await world.change(f"p{index}")
-        async with applying(bus, store):
+        async with applying(bus, store, POD):
             await agree(world, store)
         assert await store.command("DEL", store.key("pod", part))
         with pytest.raises(NotReadyError):
             await Cache(store, 60).pods_on("a")
         assert (await Feed(store, ["pod"]).poll())["pod"].checkpoint is None
-        async with applying(bus, store):
+        async with applying(bus, store, POD):
             await agree(world, store)
 
 
-async def test_a_tombstone_that_expired_unread_leaves_no_ghost(bus, store, settings):
+async def test_a_tombstone_that_expired_unread_leaves_no_ghost(bus, store):
     stream = Stream(bus, "pod")
-    async with open_outlet(stream, POD, settings, "uid") as publisher:
+    async with publishing(bus, POD) as publisher:
         world = World(publisher, random.Random(1))
         await world.change("ghost")
-        async with applying(bus, store):
+        async with applying(bus, store, POD):
             await agree(world, store)
         await publisher.send_missed(["default/ghost"])
         world.pods.clear()
         await stream.remove((await stream.info()).state.last_seq)
-        async with applying(bus, store):
+        async with applying(bus, store, POD):
             await agree(world, store)
 
 
-async def test_two_writers_at_once_count_nothing_twice(bus, store, settings):
-    async with open_outlet(Stream(bus, "pod"), POD, settings, "uid") as publisher:
+async def test_two_writers_at_once_count_nothing_twice(bus, store):
+    async with publishing(bus, POD) as publisher:
         world = World(publisher, random.Random(2))
-        async with applying(bus, store), applying(bus, store):
+        async with applying(bus, store, POD), applying(bus, store, POD):
             for _ in range(150):
                 await world.change(f"p{world.dice.randrange(12)}")
             await agree(world, store)
@@ -176,14 +161,14 @@ async def test_two_writers_at_once_count_nothing_twice(bus, store, settings):
 
 @pytest.mark.parametrize("size", [2000, pytest.param(100_000, marks=pytest.mark.long)])
 @pytest.mark.timeout(1200)
-async def test_a_cold_cache_reads_a_sparse_stream_while_writes_go_on(bus, store, settings, size):
-    async with open_outlet(Stream(bus, "pod"), POD, settings, "uid") as publisher:
+async def test_a_cold_cache_reads_a_sparse_stream_while_writes_go_on(bus, store, size):
+    async with publishing(bus, POD) as publisher:
         world = World(publisher, random.Random(3))
         for index in range(size):
             await world.change(f"p{index}")
         for _ in range(size if size < 10_000 else 9 * size):
             await world.change(f"p{int(world.dice.random() ** 3 * size)}")
-        async with applying(bus, store):
+        async with applying(bus, store, POD):
             for _ in range(500):
                 await world.change(f"p{world.dice.randrange(size)}")
             await agree(world, store)

@@ -14,6 +14,7 @@ from schedbus.kube import Api, ApiError
 from schedbus.model.errors import NotReadyError, SchedbusError
 from schedbus.model.resources import NODES, PODS
 from schedbus.runtime.health import TaskHealth
+from schedbus.runtime.patrol import Patrol
 from schedbus.runtime.tasks import stop
 from schedbus.store.throttle import Throttle
 from schedbus_sandbox.brokers import NatsServer, RedisServer
@@ -188,13 +189,14 @@ async def test_6_a_deposed_watcher_cannot_bring_a_pod_back(api, proxy, pipeline)
             "GET", "/pods", watch=True, gate=gate, inject={"type": "ADDED", "object": ghost}
         )
         settings = replace(pipeline.settings, stale_after=3600)
-        frozen = reflector_of(POD, slow, pipeline.bus, settings)
+        never_run = Patrol(None, 2)
+        frozen = reflector_of(POD, slow, pipeline.bus, settings, never_run)
         task = asyncio.create_task(frozen.run(TaskHealth("frozen")))
         try:
             await eventually(lambda: late.hits)
             await pipeline.start(kinds=CORE)
             gate.set()
-            with pytest.raises(SchedbusError, match="wrong last msg ID"):
+            with pytest.raises(SchedbusError, match="wrong last"):
                 await asyncio.wait_for(task, 30)
         finally:
             await stop(task)

@@ -1,19 +1,21 @@
 """An informer whose source is a state stream, and so costs the API server nothing."""
 
-import asyncio
-from collections.abc import AsyncGenerator, Callable, Iterator, Sequence
-from datetime import UTC, datetime
-from typing import TypeVar
+from collections.abc import AsyncGenerator, Callable
+from contextlib import aclosing
+from dataclasses import dataclass
+from typing import Generic, TypeVar
 
 from schedbus.bus.connection import Bus
+from schedbus.bus.cursor import Cursor
 from schedbus.bus.mirror import Mirror
-from schedbus.bus.reader import Entry, read
 from schedbus.bus.streams import Stream
 from schedbus.kinds import POD, Kind
 from schedbus.kinds.pods import VIEWS
+from schedbus.model.audit import Place
 from schedbus.model.errors import InputError, UnavailableError
 from schedbus.model.meta import Object
 from schedbus.model.notices import Notice
+from schedbus.runtime.backoff import Backoff
 from schedbus.runtime.settings import Settings
 
 T = TypeVar("T", bound=Object)
@@ -39,35 +41,60 @@ async def follow(
     async with Bus(settings) as bus:
         stream = Stream(bus, kind.name)
         await stream.info()
+        follower = _Follower(stream, mirror, patience=settings.stale_after / 2)
         while True:
             try:
-                if (info := await stream.info()) is None:
-                    raise UnavailableError(
-                        f"no watcher has published {kind.name} for cluster {bus.cluster!r}"
-                    )
-                for notice in mirror.resume(info.identity.incarnation, info.state.last_seq, _now()):
-                    yield notice
-                async with read(stream, mirror.sequence) as reader:
-                    async for batch in reader:
-                        for notice in _take_in(mirror, batch, stream.marker_subject):
-                            yield notice
-                        if batch and not mirror.sequence:
-                            break
+                async with aclosing(follower.read_on()) as notices:
+                    async for notice in notices:
+                        yield notice
             except UnavailableError as error:
                 for notice in mirror.doubt(str(error)):
                     yield notice
-            await asyncio.sleep(_RETRY_SECONDS)
+            await follower.rereads.wait(at_least=_RETRY_SECONDS)
 
 
-def _take_in(mirror: Mirror[T], batch: Sequence[Entry], markers: str) -> Iterator[Notice[T]]:
-    for sequence, subject, data, _ in batch:
-        if subject != markers:
-            yield from mirror.event(sequence, data)
-            continue
-        yield from mirror.marker(sequence, data, _now())
-        if not mirror.sequence:
-            return
-    yield from mirror.tick(_now())
+@dataclass
+class _Follower(Generic[T]):
+    stream: Stream
+    mirror: Mirror[T]
+    patience: float
+    place: Place | None = None
+
+    def __post_init__(self) -> None:
+        self.rereads = Backoff(_RETRY_SECONDS, self.patience)
+
+    async def read_on(self) -> AsyncGenerator[Notice[T], None]:
+        """Ends when the copy has proved wrong."""
+        stream, mirror = self.stream, self.mirror
+        if (info := await stream.info()) is None:
+            raise UnavailableError(
+                f"no watcher has published {stream.kind} for cluster {stream.bus.cluster!r}"
+            )
+        cursor = Cursor(stream, info, self.place)
+        self.place = cursor.place
+        for notice in mirror.reset(cursor.discontinuity) if cursor.discontinuity else ():
+            yield notice
+        async with cursor.reading() as segments:
+            async for entries, marker, sequence in segments:
+                for notice in (each for entry in entries for each in mirror.event(entry.data)):
+                    yield notice
+                self.place = cursor.place
+                news: list[Notice[T]] = []
+                if marker:
+                    finding = await cursor.audit(marker, mirror.tally, self.patience)
+                    if finding.verdict == "wrong":
+                        break
+                    if finding.verdict == "confirmed" and sequence >= cursor.end:
+                        news += mirror.confirm(marker.state, finding.confirmation)
+                # A backlog is no cause for doubt while the marker that ends it is yet to come.
+                if sequence >= cursor.end or not entries:
+                    news += mirror.tick()
+                for notice in news:
+                    yield notice
+        self.place = None
+        self.rereads.record()
+        for notice in mirror.refute():
+            yield notice
 
 
 def _check(kind: object, view: str | None) -> None:
@@ -77,7 +104,3 @@ def _check(kind: object, view: str | None) -> None:
         raise InputError(f"{kind.name} has no views")
     if view is not None and kind is POD and view not in VIEWS:
         raise InputError(f"view: {view[:40]!r} is not one of {', '.join(VIEWS)}")
-
-
-def _now() -> datetime:
-    return datetime.now(UTC)

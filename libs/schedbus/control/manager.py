@@ -91,6 +91,7 @@ class _Parts:
                 self._queue,
                 self._remembered_keys,
                 self._shared.settings.resync,
+                self._shared.settings.marker_interval,
             ).run
             for kind in dict.fromkeys(trigger.kind for trigger in triggers)
         }

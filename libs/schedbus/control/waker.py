@@ -1,23 +1,27 @@
 """Runs a controller's triggers on one kind: from the stream to keys in the queue."""
 
 import asyncio
-import time
 from collections.abc import Awaitable, Callable, Iterable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NoReturn, TypeVar
 
 import msgspec
 import structlog
+from msgspec.structs import replace
 
-from schedbus.bus.reader import Entry, read
+from schedbus.bus.cursor import SERVICE_HEARTBEAT, Cursor, Segment
+from schedbus.bus.reader import Entry
 from schedbus.bus.streams import Stream
+from schedbus.control.backlog import Backlog
 from schedbus.control.triggers import Change, Memo, Trigger
 from schedbus.kinds import Kind
+from schedbus.model.audit import Place
 from schedbus.model.errors import UNREADABLE, NotReadyError, UnavailableError
-from schedbus.model.events import Event, Marker
+from schedbus.model.events import Event
 from schedbus.runtime import metrics
+from schedbus.runtime.clock import SYSTEM_CLOCK, Clock
 from schedbus.runtime.health import TaskHealth
+from schedbus.runtime.tasks import run_all
 from schedbus.store.layout import new_token
 from schedbus.store.queue import Position, Queue
 from schedbus.store.reader import Cache
@@ -27,7 +31,6 @@ log = structlog.get_logger()
 T = TypeVar("T")
 
 _decode_envelope = msgspec.json.Decoder(Event[msgspec.Raw]).decode
-_decode_marker = msgspec.json.Decoder(Marker).decode
 _KEYS_AT_ONCE = 1000
 # A batch costs several Redis calls whatever its size, so a busy stream is left to fill the next.
 _LINGER_SECONDS = 0.025
@@ -48,72 +51,68 @@ class Waker:
     queue: Queue
     remembered_keys: Callable[[], Awaitable[Iterable[str]]]
     resync_seconds: float
+    check_seconds: float
+    """How often to look for lost writes, and for a resync that another trigger has asked for."""
+    clock: Clock = SYSTEM_CLOCK
 
-    async def run(self, task_health: TaskHealth) -> NoReturn:
+    async def run(self, task_health: TaskHealth) -> None:
         self._task_health = task_health
         self._memos = [(trigger, Memo(trigger)) for trigger in self.triggers]
-        await self._begin()
+        self._waking = asyncio.Lock()
+        cursor = await self._begin()
         await self._wake((), await self._patiently(self.remembered_keys))
-        resync_at = time.monotonic() + self.resync_seconds
-        async with read(self.stream) as reader:
-            while True:
-                batch = await anext(reader)
-                await self._take_in(batch)
-                task_health.ok()
-                asked = self._has_marker(batch) and await self._resync_was_asked()
-                if asked or time.monotonic() > resync_at:
-                    await self._resync()
-                    resync_at = time.monotonic() + self.resync_seconds
-                await asyncio.sleep(_LINGER_SECONDS)
+        await run_all(self._follow(cursor), self._keep_checking())
 
-    async def _begin(self) -> None:
+    async def _begin(self) -> Cursor:
         """Wait until the cache follows the same stream as we will."""
+        pause = 0.05
         while True:
-            info, checkpoint = await self.stream.info(), await self.cache.checkpoint(self.kind)
+            stored = await self.queue.position(self.kind.name)
+            checkpoint, info = await self.cache.checkpoint(self.kind), await self.stream.info()
             if info and checkpoint and checkpoint.incarnation == info.identity.incarnation:
                 break
             self._task_health.ok()
-            await asyncio.sleep(0.2)
+            await self.clock.sleep(pause := min(pause * 1.1, 1))
         await self.queue.register()
+        cursor = Cursor(self.stream, info, clock=self.clock)
         self._epoch, self._cached, self._read = checkpoint.epoch, checkpoint.sequence, 0
-        self._incarnation = checkpoint.incarnation
-        self._position = await self.queue.position(self.kind.name)
-        self._old = info.state.last_seq
-        """Events up to here are no news: their keys get low priority."""
-        if self._position and self._position.incarnation == self._incarnation:
-            self._old = min(self._old, self._position.sequence)
-        if self._position and self._position.epoch != self._epoch:
+        self._incarnation, self._stored = cursor.incarnation, stored
+        end = Place(cursor.incarnation, cursor.end)
+        self._backlog = Backlog.after(stored, end, checkpoint.floor)
+        if stored and stored.epoch != self._epoch:
             await self.queue.ask_for_resync()  # A rebuild drops objects without a tombstone.
         self._resync_request = await self.queue.resync_request()
-        self._handled = self._old if self._position else checkpoint.floor
-        """No reconcile can have acted on an object that was deleted by then."""
-        self._skipped = False
-        self._turn = self._position.turn if self._position else ""
+        return cursor
 
-    async def _take_in(self, batch: Sequence[Entry]) -> None:
-        old = self._changes(entry for entry in batch if entry.sequence <= self._old)
-        new = self._changes(entry for entry in batch if entry.sequence > self._old)
-        # A write at each marker is how an idle trigger finds out that Redis has lost writes.
-        if any(old + new) or self._has_marker(batch):
-            await self._await_cache(batch[-1].sequence)
-            if self._may_have_missed(batch):
+    async def _follow(self, cursor: Cursor) -> None:
+        async with cursor.reading(SERVICE_HEARTBEAT) as segments:
+            async for segment in segments:
+                async with self._waking:
+                    await self._take_in(segment)
+                self._task_health.ok()
+                if segment.entries:
+                    await self.clock.sleep(_LINGER_SECONDS)
+
+    async def _keep_checking(self) -> NoReturn:
+        resync_at = self.clock.monotonic() + self.resync_seconds
+        while True:
+            await self.clock.sleep(min(self.check_seconds, self.resync_seconds))
+            async with self._waking:
+                await self._wake((), ())  # The write is refused if Redis has lost any before it.
+                if await self._resync_was_asked() or self.clock.monotonic() >= resync_at:
+                    await self._resync()
+                    resync_at = self.clock.monotonic() + self.resync_seconds
+
+    async def _take_in(self, segment: Segment) -> None:
+        entries, marker, sequence = segment
+        old = self._changes(entry for entry in entries if entry.sequence <= self._backlog.old)
+        new = self._changes(entry for entry in entries if entry.sequence > self._backlog.old)
+        if any(old + new) or marker:
+            await self._await_cache(sequence)
+            self._read = sequence
+            if self._backlog.read_to(sequence, marker.turn if marker else None):
                 await self.queue.ask_for_resync()
-            fresh, resync = await self._keys(new), await self._keys(old)
-            await self._wake(fresh, resync, read=batch[-1].sequence)
-
-    def _may_have_missed(self, batch: Sequence[Entry]) -> bool:
-        """Whether we skipped a recent tombstone, or the watcher had a break."""
-        missed = self._skipped and batch[-1].sequence >= self._old
-        self._skipped &= not missed
-        for entry in batch:
-            if entry.subject == self.stream.marker_subject:
-                with suppress(*UNREADABLE):
-                    before, self._turn = self._turn, _decode_marker(entry.data).turn
-                    missed |= before not in ("", self._turn)
-        return missed
-
-    def _has_marker(self, batch: Sequence[Entry]) -> bool:
-        return any(entry.subject == self.stream.marker_subject for entry in batch)
+            await self._wake(await self._keys(new), await self._keys(old))
 
     async def _resync_was_asked(self) -> bool:
         before, self._resync_request = self._resync_request, await self.queue.resync_request()
@@ -137,13 +136,14 @@ class Waker:
         return found
 
     def _decode(self, entry: Entry) -> Event[Any] | None:
-        """None for markers, garbage, old tombstones, and objects outside our views."""
+        """None for garbage, old tombstones, and objects outside our views."""
         try:
             envelope = _decode_envelope(entry.data)
-            if envelope.gone and entry.sequence <= self._old:
-                self._skipped |= entry.sequence > self._handled
+            if envelope.gone and self._backlog.skips(entry.sequence):
                 return None
             if any(memo.concerns(envelope) for _, memo in self._memos):
+                if envelope.type in ("updated", "filtered"):
+                    self._backlog.note_update(entry.sequence)
                 return self.kind.decode_event(entry.data)
         except UNREADABLE:
             pass
@@ -175,7 +175,7 @@ class Waker:
                 return await read_cache()
             except NotReadyError:
                 self._task_health.beat()
-                await asyncio.sleep(0.2)
+                await self.clock.sleep(0.2)
 
     async def _await_cache(self, sequence: int) -> None:
         """A reconcile must never see state older than the event that woke it."""
@@ -187,22 +187,25 @@ class Waker:
             self._cached = checkpoint.sequence
             if self._cached < sequence:
                 self._task_health.beat()
-                await asyncio.sleep(pause)
+                await self.clock.sleep(pause)
                 pause = min(pause * 2, 0.1)
 
-    async def _wake(self, fresh: Iterable[str], resync: Iterable[str], read: int = 0) -> None:
+    async def _wake(self, fresh: Iterable[str], resync: Iterable[str]) -> None:
+        """The position moves with the last of the keys, or a successor would skip the rest."""
         urgent, later = list(dict.fromkeys(fresh)), list(dict.fromkeys(resync))
         metrics.queue_adds.labels(*[self.queue.controller] * 2).inc(len(urgent) + len(later))
-        self._read = max(self._read, read)
-        for first in range(0, max(len(urgent), len(later), 1), _KEYS_AT_ONCE):
+        reached = Position(
+            token="",
+            incarnation=self._incarnation,
+            sequence=self._backlog.handled,
+            epoch=self._epoch,
+            turn=self._backlog.turn,
+        )
+        firsts = range(0, max(len(urgent), len(later), 1), _KEYS_AT_ONCE)
+        for first in firsts:
             part = slice(first, first + _KEYS_AT_ONCE)
-            position = Position(
-                token=new_token(),
-                incarnation=self._incarnation,
-                sequence=max(self._old, self._read),
-                epoch=self._epoch,
-                turn=self._turn,
-            )
-            step, cache = (self._position, position), (self._epoch, self._read)
+            position = reached if first == firsts[-1] else self._stored or reached
+            step = (self._stored, replace(position, token=new_token()))
+            cache = (self._epoch, self._read)
             await self.queue.advance(self.kind.name, step, cache, urgent[part], later[part])
-            self._position = position
+            self._stored = step[1]

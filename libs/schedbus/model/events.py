@@ -70,6 +70,8 @@ class Marker(Message, kw_only=True):
     """The first few objects that went out as stubs, and why."""
     turn: str = ""
     """New whenever the watcher has started over. An object may have come and gone meanwhile."""
+    stream_time: datetime | None = None
+    """`time` as NATS's clock had it, so that a reader can tell an age without the watcher's."""
 
 
 class Capacity(Message, kw_only=True):

@@ -35,6 +35,8 @@ class KindStatus(Message, kw_only=True):
     watcher: str | None
     cache: str | None
     stubs: dict[str, str] = {}
+    clock_skew: float = 0.0
+    """Seconds by which the clock of its watcher is ahead of NATS's; negative if it is behind."""
 
 
 class FailingKey(Message, kw_only=True):

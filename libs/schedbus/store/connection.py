@@ -1,8 +1,10 @@
 """One cluster's part of Redis."""
 
 import asyncio
+import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import suppress
+from datetime import UTC, datetime
 from typing import Any, Protocol, Self
 
 import msgspec
@@ -12,10 +14,12 @@ from redis.exceptions import RedisClusterException, RedisError, ResponseError
 
 from schedbus.kinds import check_name
 from schedbus.model.errors import InputError, UnavailableError, describe
+from schedbus.model.freshness import ClockReading
 from schedbus.store.dial import dial
 
 CALL_SECONDS = 5.0
 _CONNECTIONS = 32
+_CLOCK_SECONDS = 5.0
 _FAILURES = (RedisError, RedisClusterException, OSError)
 
 
@@ -24,6 +28,10 @@ class Script:
 
     def __init__(self, *parts: str) -> None:
         self.source = "\n".join(("local args = cmsgpack.unpack(ARGV[1])", *parts))
+
+
+# A script, so that a Redis Cluster asks the node that holds our slot.
+_TIME = Script("return redis.call('TIME')")
 
 
 class StoreSettings(Protocol):
@@ -45,6 +53,7 @@ class Store:
         self._connections = asyncio.Semaphore(_CONNECTIONS)
         self._scripts: dict[str, AsyncScript] = {}
         self._policy_is_hidden = False
+        self._clock_reading: ClockReading | None = None
         self.reachable = False
         """Whether Redis answered the latest command, if only to refuse it."""
 
@@ -77,6 +86,15 @@ class Store:
             yield fields
             if not cursor:
                 return
+
+    async def clock(self) -> ClockReading:
+        """Redis's clock, as read within the last few seconds."""
+        asked, reading = time.monotonic(), self._clock_reading
+        if reading is None or asked > reading.asked + _CLOCK_SECONDS:
+            seconds, micros = map(int, await self.run(_TIME, [self.key("state")]))
+            shown = datetime.fromtimestamp(seconds, UTC).replace(microsecond=micros)
+            reading = self._clock_reading = ClockReading(shown, asked, time.monotonic())
+        return reading
 
     async def check_eviction(self) -> None:
         """No key of ours has a TTL, so the `volatile` policies leave us alone."""
@@ -123,6 +141,7 @@ class Store:
                 reply = await request()
         except _FAILURES as error:
             self.reachable = isinstance(error, ResponseError)
+            self._clock_reading = None  # The next answer may be another server's.
             raise self._unavailable(error) from error
         self.reachable = True
         return reply

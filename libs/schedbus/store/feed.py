@@ -9,8 +9,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from schedbus.kinds import POD
+from schedbus.store.checkpoints import dated
 from schedbus.store.connection import Script, Store
-from schedbus.store.layout import IN_CHUNKS, Checkpoint, decode_checkpoint
+from schedbus.store.layout import IN_CHUNKS, Checkpoint
 
 _PARTS = ("objects", "index", "totals", "changes")
 _START = ("", "-")
@@ -117,7 +118,7 @@ class Feed:
         if stored is None:
             changes[kind], known[kind] = Change(None, whole=True), ("", *_START)
             return False
-        checkpoint = decode_checkpoint(stored)
+        checkpoint = dated(stored, await self._store.clock())
         if names is None and earlier and earlier.whole and _moved_on(earlier, checkpoint):
             # Its writer keeps no log, as in 0.1, so no scan would ever end on a quiet moment.
             # What we have is at least as new as the checkpoint from before the scan.

@@ -10,15 +10,17 @@ changes          stream  the same log for four kinds at once, which replicas of 
 """
 
 import secrets
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Generic, Literal, TypeVar
 
 import msgspec
 
 from schedbus.model.events import Message
+from schedbus.model.freshness import SKEW_TOLERANCE
 from schedbus.model.node import Totals
 from schedbus.model.quantity import Amounts
 from schedbus.model.status import KindState
+from schedbus.runtime.clock import SYSTEM_CLOCK
 from schedbus.store.connection import Store
 
 T = TypeVar("T")
@@ -46,16 +48,30 @@ class Checkpoint(Message, kw_only=True):
     hash: str = "0"
     state: Literal["syncing", "synced", "absent", "forbidden"] = "syncing"
     confirmed_at: datetime | None = None
+    confirmed_in_redis: datetime | None = None
+    """The same moment on Redis's clock, which all readers share. A cache of 0.1 leaves it out."""
+    confirmed_monotonic: float | msgspec.UnsetType = msgspec.UNSET
+    """And on this process's monotonic clock. A reader works it out, and it is never stored."""
+    clock_skew: float = 0.0
+    """Seconds by which the watcher's clock was ahead of NATS's."""
     cluster_uid: str = ""
     informer_mode: str = ""
     stubs: dict[str, str] = msgspec.field(default_factory=dict)
 
 
+def age_of(checkpoint: Checkpoint) -> float | None:
+    """Seconds since the kind was confirmed."""
+    if checkpoint.confirmed_monotonic is not msgspec.UNSET:
+        return SYSTEM_CLOCK.monotonic() - checkpoint.confirmed_monotonic
+    confirmed_at = checkpoint.confirmed_at
+    return (SYSTEM_CLOCK.now() - confirmed_at).total_seconds() if confirmed_at else None
+
+
 def state_of(checkpoint: Checkpoint | None, stale_after: float) -> KindState:
-    if checkpoint is None or checkpoint.state == "syncing" or checkpoint.confirmed_at is None:
+    if checkpoint is None or checkpoint.state == "syncing" or (age := age_of(checkpoint)) is None:
         return "syncing"
-    age = (datetime.now(UTC) - checkpoint.confirmed_at).total_seconds()
-    return "stale" if age > stale_after else checkpoint.state
+    # A confirmation from the future shows that a clock is wrong, and nothing else.
+    return checkpoint.state if -SKEW_TOLERANCE <= age <= stale_after else "stale"
 
 
 class Record(Message, Generic[T], kw_only=True, omit_defaults=True):

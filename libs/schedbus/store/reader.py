@@ -12,13 +12,13 @@ from schedbus.model.errors import NotReadyError
 from schedbus.model.meta import Object
 from schedbus.model.node import Totals
 from schedbus.model.pod import Pod
+from schedbus.store.checkpoints import dated
 from schedbus.store.connection import Script, Store
 from schedbus.store.layout import (
     IN_CHUNKS,
     KIND_KEYS,
     Checkpoint,
     Held,
-    decode_checkpoint,
     decode_totals,
     index_term,
     kind_keys,
@@ -61,7 +61,8 @@ def object_decoder(kind: Kind[T]) -> Callable[[bytes], T]:
 
 async def checkpoints(store: Store) -> dict[str, Checkpoint]:
     stored: Mapping[bytes, bytes] = await store.command("HGETALL", store.key("state"))
-    return {kind.decode(): decode_checkpoint(raw) for kind, raw in stored.items()}
+    clock = await store.clock()
+    return {kind.decode(): dated(raw, clock) for kind, raw in stored.items()}
 
 
 def not_ready(kind: str, checkpoint: Checkpoint | None, stale_after: float) -> str | None:
@@ -165,7 +166,7 @@ class Cache:
     async def checkpoint(self, kind: Kind[Any]) -> Checkpoint | None:
         keys = kind_keys(self._store, kind.name)
         stored, _ = await self._store.run(_CHECKPOINT, keys, kind=kind.name)
-        return decode_checkpoint(stored) if stored else None
+        return await self._dated(stored)
 
     def usable(self, kind: Kind[Any], checkpoint: Checkpoint | None) -> bool:
         """False if the kind counts as empty. Raises NotReadyError if we cannot tell what it has."""
@@ -197,4 +198,7 @@ class Cache:
     async def _read(self, script: Script, kind: Kind[Any], **args: object) -> Any:
         keys = kind_keys(self._store, kind.name)
         stored, value = await self._store.run(script, keys, kind=kind.name, **args)
-        return value if self.usable(kind, decode_checkpoint(stored) if stored else None) else None
+        return value if self.usable(kind, await self._dated(stored)) else None
+
+    async def _dated(self, stored: bytes | None) -> Checkpoint | None:
+        return dated(stored, await self._store.clock()) if stored else None

@@ -1,22 +1,27 @@
 """Applies one kind's stream to Redis, in order."""
 
 import asyncio
-import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NoReturn
 
-import msgspec
 import structlog
 from msgspec.structs import replace
 
-from schedbus.bus.reader import Entry, read
-from schedbus.bus.streams import Stream, StreamInfo
-from schedbus.model.audit import Audit, Verdict
+from schedbus.bus.cursor import SERVICE_HEARTBEAT, Cursor, Finding, Segment
+from schedbus.bus.reader import Entry
+from schedbus.bus.streams import Stream
+from schedbus.model.audit import Place
 from schedbus.model.errors import UNREADABLE, InputError, UnavailableError
 from schedbus.model.events import Marker
+from schedbus.model.freshness import SKEW_TOLERANCE
 from schedbus.model.tally import Tally
 from schedbus.runtime import metrics
+from schedbus.runtime.backoff import Backoff
+from schedbus.runtime.clock import SYSTEM_CLOCK, Clock
 from schedbus.runtime.health import TaskHealth
+from schedbus.runtime.patrol import Patrol
+from schedbus.runtime.tasks import run_all
 from schedbus.store.connection import Store
 from schedbus.store.layout import Checkpoint, new_token
 from schedbus.store.writer import KindWriter, RawRecord, Update
@@ -24,7 +29,7 @@ from schedbus_cache.fold import fold, nodes_of, read_event
 
 log = structlog.get_logger()
 
-_decode_marker = msgspec.json.Decoder(Marker).decode
+_DISAGREE = "the markers disagree with the cache"
 
 
 @dataclass
@@ -32,80 +37,87 @@ class Applier:
     stream: Stream
     store: Store
     stale_after: float
+    patrol: Patrol[dict[str, str]]
+    """Of each kind's stored token."""
+    clock: Clock = SYSTEM_CLOCK
 
     def __post_init__(self) -> None:
         self._writer = KindWriter(self.store, self.stream.kind)
         self._labels = (self.stream.bus.cluster, self.stream.kind)
+        self._writing = asyncio.Lock()
+        self._rebuilds = Backoff(0.25, min(self.stale_after / 2, 30), self.clock)
 
     async def run(self, task_health: TaskHealth) -> None:
-        """Resume from the stored checkpoint. Returns when the kind has to be read afresh."""
-        await self._check_eviction()
-        await self._begin(task_health)
-        self._audit = Audit(self._checkpoint.sequence, patience=self.stale_after / 2)
-        async with read(self.stream, self._checkpoint.sequence) as reader:
-            async for batch in reader:
-                for run in self._up_to_markers(batch):
-                    if await self._apply(run) == "wrong":
-                        await self._start_over()
-                        return
-                if time.monotonic() > self._check_again_at:
-                    await self._check_eviction()
-                task_health.ok()
-
-    async def _check_eviction(self) -> None:
-        """Again and again, since the policy can be changed on a running Redis."""
+        """Resume from the stored checkpoint. Ends when the kind has to be read afresh."""
         await self.store.check_eviction()
-        self._check_again_at = time.monotonic() + self.stale_after / 2
+        await self._rebuilds.wait()
+        cursor = await self._begin(task_health)
+        await run_all(self._follow(cursor, task_health), self._guard())
+        await self._start_over(task_health)
 
-    async def _begin(self, task_health: TaskHealth) -> None:
+    async def _begin(self, task_health: TaskHealth) -> Cursor:
         pause = 0.02
         while await self.stream.info() is None:
             task_health.ok()  # The watcher has not made it yet.
-            await asyncio.sleep(pause := min(pause * 1.2, 1))
-        # In this order, or the last holder's final write could look like a stream that went back.
-        stored, info = await self._writer.checkpoint(), await self.stream.info()
-        if info is None:
-            raise UnavailableError(f"NATS: {self.stream.name} is gone")
-        if stored is None:
-            await self._clear(None, info, "Redis holds no checkpoint")
-        elif stored.incarnation != info.identity.incarnation:
-            await self._clear(stored, info, "the stream is a new one")
-        elif stored.sequence > info.state.last_seq:
-            await self._clear(stored, info, "the stream went back")
+            await self.clock.sleep(pause := min(pause * 1.2, 1))
+        stored = await self._writer.checkpoint()
+        cursor = await self._cursor(Place(stored.incarnation, stored.sequence) if stored else None)
+        if stored is None or cursor.discontinuity:
+            await self._clear(stored, cursor, cursor.discontinuity or "Redis holds no checkpoint")
         else:
             self._checkpoint = stored
+        return cursor
 
-    async def _start_over(self) -> None:
+    async def _cursor(self, place: Place | None = None) -> Cursor:
+        if (info := await self.stream.info()) is None:
+            raise UnavailableError(f"NATS: {self.stream.name} is gone")
+        return Cursor(self.stream, info, place, self.clock)
+
+    async def _follow(self, cursor: Cursor, task_health: TaskHealth) -> None:
+        """Returns when the markers have shown the cache to be wrong."""
+        async with cursor.reading(SERVICE_HEARTBEAT) as segments:
+            async for segment in segments:
+                if segment.entries or segment.marker:
+                    async with self._writing:
+                        if not await self._apply(cursor, segment):
+                            return
+                task_health.ok()
+
+    async def _guard(self) -> NoReturn:
+        """A busy kind's next write finds out that Redis has lost writes. A quiet one needs this."""
+        while True:
+            await self.patrol.until(
+                lambda tokens: tokens.get(self.stream.kind) != self._checkpoint.token
+            )
+            async with self._writing:
+                await self._writer.read(self._checkpoint, (), ())
+
+    async def _start_over(self, task_health: TaskHealth) -> None:
         if self._checkpoint.state == "syncing":
             # Even a fresh read does not add up, so the stream is at fault.
+            task_health.report(UnavailableError(f"{_DISAGREE}, even after a rebuild"))
             bus = self.stream.bus
             await bus.publish_all([(bus.subjects.control(f"relist.{self.stream.kind}"), b"")])
-        if info := await self.stream.info():
-            await self._clear(self._checkpoint, info, "the markers disagree with the cache")
+        # At once, so that queries are refused while the next read waits its turn.
+        await self._clear(self._checkpoint, await self._cursor(), _DISAGREE)
 
-    async def _clear(self, stored: Checkpoint | None, info: StreamInfo, reason: str) -> None:
+    async def _clear(self, stored: Checkpoint | None, cursor: Cursor, reason: str) -> None:
         log.info("rebuilding", kind=self.stream.kind, reason=reason)
         token = new_token()
         self._checkpoint = Checkpoint(
             token=token,
             epoch=token,
             version=token,
-            incarnation=info.identity.incarnation,
-            floor=info.state.last_seq,
+            incarnation=cursor.incarnation,
+            floor=cursor.end,
         )
         await self._writer.write(stored, self._checkpoint, Update())
+        self._rebuilds.record()
         metrics.rebuilds.labels(*self._labels).inc()
 
-    def _up_to_markers(self, batch: Sequence[Entry]) -> Iterator[Sequence[Entry]]:
-        first = 0
-        for at, entry in enumerate(batch, 1):
-            if entry.subject == self.stream.marker_subject or at == len(batch):
-                yield batch[first:at]
-                first = at
-
-    async def _apply(self, entries: Sequence[Entry]) -> Verdict:
-        old = self._checkpoint
-        news, marker = self._decode(entries)
+    async def _apply(self, cursor: Cursor, segment: Segment) -> bool:
+        """False if its marker proves the cache wrong."""
+        old, news = self._checkpoint, self._decode(segment.entries)
         tally = Tally(old.count, int(old.hash, 16))
         update = await self._fold(news, tally) if news else Update()
         token = new_token()
@@ -113,39 +125,41 @@ class Applier:
             old,
             token=token,
             version=token if update.records else old.version,
-            sequence=entries[-1].sequence,
+            sequence=segment.sequence,
             count=tally.count,
             hash=tally.hash,
         )
-        verdict: Verdict = "unsure"
-        if marker:
-            verdict = self._audit.judge(tally.matches(marker), time.monotonic())
-            if verdict == "confirmed" and new.sequence >= new.floor:
-                new.state, new.confirmed_at = marker.state, marker.confirmed_at
-                new.cluster_uid, new.informer_mode = marker.cluster_uid, marker.informer_mode
-                new.stubs = marker.stubs
+        finding = Finding("unsure")
+        if marker := segment.marker:
+            finding = await cursor.audit(marker, tally, patience=self.stale_after / 2)
+            if finding.verdict == "confirmed" and new.sequence >= new.floor:
+                await self._confirm(new, marker, finding)
         await self._writer.write(old, new, update)
         self._checkpoint = new
         metrics.events_applied.labels(*self._labels).inc(len(news))
-        return verdict
+        return finding.verdict != "wrong"
 
-    def _decode(
-        self, entries: Sequence[Entry]
-    ) -> tuple[dict[str, RawRecord | None], Marker | None]:
-        news, marker = {}, None
-        for sequence, subject, data, _ in entries:
-            self._audit.read(sequence)
+    async def _confirm(self, new: Checkpoint, marker: Marker, finding: Finding) -> None:
+        new.state, new.stubs = marker.state, marker.stubs
+        new.cluster_uid, new.informer_mode = marker.cluster_uid, marker.informer_mode
+        if abs(finding.skew) > SKEW_TOLERANCE >= abs(new.clock_skew):
+            log.warning("clock skew", kind=self.stream.kind, watcher_ahead_by=round(finding.skew))
+        new.clock_skew = round(finding.skew, 1)
+        if confirmed := finding.confirmation:
+            new.confirmed_at = confirmed.time
+            new.confirmed_in_redis = (await self.store.clock()).earliest(confirmed.monotonic)
+
+    def _decode(self, entries: Sequence[Entry]) -> dict[str, RawRecord | None]:
+        news = {}
+        for entry in entries:
             try:
-                if subject == self.stream.marker_subject:
-                    marker = _decode_marker(data)
-                else:
-                    key, record = read_event(self.stream.kind, data)
-                    news[key] = record
+                key, record = read_event(self.stream.kind, entry.data)
+                news[key] = record
             except (*UNREADABLE, InputError):
                 # It broke the watcher's chain, so the watcher is about to put things right.
-                log.warning("skipping a message that is not a v1 event", subject=subject)
+                log.warning("skipping a message that is not a v1 event", subject=entry.subject)
                 metrics.events_unreadable.labels(*self._labels).inc()
-        return news, marker
+        return news
 
     async def _fold(self, news: dict[str, RawRecord | None], tally: Tally) -> Update:
         stored, totals = await self._writer.read(self._checkpoint, news, nodes_of(news.values()))

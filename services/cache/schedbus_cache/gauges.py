@@ -4,7 +4,6 @@ import asyncio
 from collections import Counter
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from datetime import UTC, datetime
 from typing import NoReturn, get_args
 
 from schedbus.bus.connection import Bus
@@ -16,10 +15,9 @@ from schedbus.model.zones import FingerprintState
 from schedbus.runtime import metrics
 from schedbus.runtime.health import TaskHealth
 from schedbus.runtime.metrics import Readings
-from schedbus.runtime.settings import Settings
 from schedbus.scheduling.rules.numa import freshness
 from schedbus.store.connection import Store
-from schedbus.store.layout import Checkpoint, state_of
+from schedbus.store.layout import Checkpoint, age_of, state_of
 from schedbus.store.reader import Cache, checkpoints
 from schedbus_cache.snapshot import Snapshot
 
@@ -30,11 +28,17 @@ class KindGauges:
     """Every replica reports every kind, and goes on from what it last knew if a server is away."""
 
     def __init__(
-        self, bus: Bus, store: Store, settings: Settings, kinds: Callable[[], Iterable[str]]
+        self,
+        bus: Bus,
+        store: Store,
+        kinds: Callable[[], Iterable[str]],
+        stale_after: float,
+        interval: float,
     ) -> None:
         self._bus = bus
         self._store = store
-        self._settings = settings
+        self._stale_after = stale_after
+        self._interval = interval
         self._kinds = kinds
         self._stored: dict[str, Checkpoint] = {}
         self._lags: dict[str, int] = {}
@@ -43,13 +47,13 @@ class KindGauges:
         with (
             metrics.kind_state.read_from(self._states),
             metrics.kind_objects.read_from(lambda: self._each(lambda each: each.count)),
-            metrics.kind_unconfirmed.read_from(lambda: self._each(_unconfirmed_for)),
+            metrics.kind_unconfirmed.read_from(lambda: self._each(age_of)),
             metrics.kind_lag.read_from(self._lag),
         ):
             while True:
                 self._lags = await self._read()
                 task_health.ok()
-                await asyncio.sleep(self._settings.marker_interval)
+                await asyncio.sleep(self._interval)
 
     async def _read(self) -> dict[str, int]:
         with suppress(UnavailableError):  # The tasks that do the work say why.
@@ -59,7 +63,7 @@ class KindGauges:
         return {}
 
     def _states(self) -> Readings:
-        cluster, limit = self._bus.cluster, self._settings.stale_after
+        cluster, limit = self._bus.cluster, self._stale_after
         states = {kind: state_of(self._stored.get(kind), limit) for kind in self._kinds()}
         return {
             (cluster, kind, state): state == current
@@ -85,19 +89,15 @@ def _behind(checkpoint: Checkpoint | None, stream: StreamInfo) -> int:
     return stream.state.last_seq
 
 
-def _unconfirmed_for(checkpoint: Checkpoint) -> float | None:
-    confirmed = checkpoint.confirmed_at
-    return (datetime.now(UTC) - confirmed).total_seconds() if confirmed else None
-
-
 class FingerprintGauge:
     """One replica's duty. It hashes a node again only when something on it has changed."""
 
-    def __init__(self, snapshot: Snapshot, store: Store, settings: Settings) -> None:
+    def __init__(self, snapshot: Snapshot, cache: Cache, cluster: str, interval: float) -> None:
         self._snapshot = snapshot
         # Not through the snapshot, which would keep every pod of the cluster in memory.
-        self._cache = Cache(store, settings.stale_after)
-        self._settings = settings
+        self._cache = cache
+        self._cluster = cluster
+        self._interval = interval
         self._states: dict[str, FingerprintState] = {}
         self._known = False
 
@@ -114,7 +114,7 @@ class FingerprintGauge:
                     except NotReadyError:
                         self._known = False
                     task_health.ok()
-                    await asyncio.sleep(self._settings.marker_interval * 5)
+                    await asyncio.sleep(self._interval)
         finally:
             self._snapshot.listeners.remove(changed.update)
 
@@ -139,6 +139,6 @@ class FingerprintGauge:
             task_health.beat()
 
     def _counts(self) -> Readings:
-        counts, cluster = Counter(self._states.values()), self._settings.cluster_name
+        counts, cluster = Counter(self._states.values()), self._cluster
         states = get_args(FingerprintState) if self._known else ()
         return {(cluster, state): counts[state] for state in states}

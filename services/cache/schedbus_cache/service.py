@@ -8,19 +8,19 @@ from schedbus.bus.connection import Bus
 from schedbus.bus.queries import Endpoint, answering
 from schedbus.bus.rollcall import is_unwatched, watched_kinds
 from schedbus.bus.roster import Duty, Roster
-from schedbus.bus.streams import Stream
 from schedbus.kinds import BUILTIN, Kind, check_kind_name
 from schedbus.model.answers import ListQuery
 from schedbus.model.errors import InputError
 from schedbus.model.estimates import EstimateQuery
-from schedbus.runtime.health import Health, TaskHealth
+from schedbus.runtime.health import Health
 from schedbus.runtime.settings import Settings
 from schedbus.runtime.tasks import run_all
 from schedbus.scheduling import registry
 from schedbus.status import gather_status
 from schedbus.store.connection import Store
+from schedbus.store.reader import Cache
 from schedbus_cache import karmada
-from schedbus_cache.applier import Applier
+from schedbus_cache.appliers import Appliers
 from schedbus_cache.capacity import announce_capacity
 from schedbus_cache.endpoints import Answer, endpoint
 from schedbus_cache.estimates import Estimator
@@ -54,15 +54,20 @@ class ClusterCache:
         self._health = health
         self._kinds = settings.chosen_kinds()
         self._roster = Roster(bus, health, "cache")
+        self._appliers = Appliers(bus, store, settings.stale_after, settings.marker_interval)
         self.snapshot = Snapshot(store, registry.DEFAULT, settings.stale_after, self._is_left_out)
         self.estimator = Estimator(self.snapshot, bus.cluster)
 
     async def run(self) -> None:
         cluster = self._bus.cluster
         self._health.ready[f"{cluster}: Redis"] = lambda: self.store.reachable
-        tasks: dict[str, Duty] = {"snapshot": self.snapshot.keep_current}
+        tasks: dict[str, Duty] = {
+            "snapshot": self.snapshot.keep_current,
+            "patrol": self._appliers.patrol,
+        }
         if self.settings.http:
-            tasks["gauges"] = KindGauges(self._bus, self.store, self.settings, self._cached).run
+            times = (self.settings.stale_after, self.settings.marker_interval)
+            tasks["gauges"] = KindGauges(self._bus, self.store, self._cached, *times).run
         async with answering(self._bus, self._endpoints()):
             await run_all(
                 self._roster.run(self._duties),
@@ -73,16 +78,13 @@ class ClusterCache:
         """A user's own kind needs no code here, so it is cached as soon as a watcher has it."""
         custom = [name for name in watched_kinds(self._roster.replicas) if _is_custom(name)]
         duties: dict[str, Duty] = {
-            name: partial(self._apply, name) for name in (*self._kinds, *custom)
+            name: self._appliers.of(name).run for name in (*self._kinds, *custom)
         }
         if self.settings.http:
-            duties["fingerprints"] = FingerprintGauge(self.snapshot, self.store, self.settings).run
+            cache, cluster = Cache(self.store, self.settings.stale_after), self._bus.cluster
+            interval = self.settings.marker_interval * 5
+            duties["fingerprints"] = FingerprintGauge(self.snapshot, cache, cluster, interval).run
         return duties | {"capacity": partial(announce_capacity, self.snapshot, self._bus)}
-
-    async def _apply(self, kind: str, task_health: TaskHealth) -> None:
-        await Applier(Stream(self._bus, kind), self.store, self.settings.stale_after).run(
-            task_health
-        )
 
     def _cached(self) -> list[str]:
         return watched_kinds(self._roster.replicas) or list(self._kinds)

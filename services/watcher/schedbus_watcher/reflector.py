@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractAsyncContextManager, aclosing
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import Generic, Literal, NoReturn, TypeVar
+from typing import Generic, Literal, TypeVar
 
 import structlog
 
@@ -25,9 +25,10 @@ from schedbus.runtime import metrics
 from schedbus.runtime.backoff import Backoff
 from schedbus.runtime.clock import SYSTEM_CLOCK, Clock
 from schedbus.runtime.health import TaskHealth
+from schedbus.runtime.patrol import Patrol
 from schedbus.runtime.tasks import run_all
 from schedbus_watcher.progress import Progress
-from schedbus_watcher.publisher import StreamPublisher
+from schedbus_watcher.publisher import StreamPublisher, Streams
 from schedbus_watcher.watch_loop import WatchLoop
 
 log = structlog.get_logger()
@@ -42,6 +43,7 @@ class Reflector(Generic[T]):
     stream: Stream
     open_publisher: Callable[[str], AbstractAsyncContextManager[StreamPublisher[T]]]
     """Given the cluster's UID, it begins a turn at the stream."""
+    patrol: Patrol[Streams]
     stale_after: float
     clock: Clock = SYSTEM_CLOCK
 
@@ -72,8 +74,8 @@ class Reflector(Generic[T]):
             bus, asked = self.stream.bus, asyncio.Event()
             relist = bus.subjects.control(f"relist.{self.kind.name}")
             async with bus.subscription(relist, lambda _subject, _data: asked.set()):
-                marking = self._keep_marking(publisher, confirmed_at)
-                await run_all(watch_loop.run(), marking, self._keep_tidy(publisher), asked.wait())
+                upkeep = publisher.maintain(confirmed_at, self.patrol)
+                await run_all(watch_loop.run(), upkeep, asked.wait())
         raise UnavailableError("the cache found that the stream does not add up to its markers")
 
     async def _sync(
@@ -158,15 +160,3 @@ class Reflector(Generic[T]):
     def _time_of_day(self, monotonic: float) -> datetime:
         """Worked out anew each time, so that an age stays true if the wall clock is stepped."""
         return self.clock.now() - timedelta(seconds=self.clock.monotonic() - monotonic)
-
-    async def _keep_marking(
-        self, publisher: StreamPublisher[T], confirmed_at: Callable[[], datetime]
-    ) -> NoReturn:
-        while True:
-            await self.clock.sleep(min(2.0, self.stale_after / 10))
-            await publisher.mark("synced", confirmed_at())
-
-    async def _keep_tidy(self, publisher: StreamPublisher[T]) -> NoReturn:
-        while True:
-            await publisher.tidy()
-            await self.clock.sleep(min(2.0, self.stale_after / 10))

@@ -8,12 +8,14 @@ import msgspec
 from schedbus.bus.connection import Bus
 from schedbus.bus.roster import Duty, Roster
 from schedbus.bus.storage import Storage
-from schedbus.bus.streams import Stream
+from schedbus.bus.streams import Stream, streams_of
 from schedbus.kinds import Kind
 from schedbus.kube import Api
 from schedbus.runtime.health import Health
+from schedbus.runtime.patrol import Patrol
 from schedbus.runtime.settings import Settings
-from schedbus_watcher.publisher import open_outlet
+from schedbus.runtime.tasks import run_all
+from schedbus_watcher.publisher import PublishOptions, Streams, open_publisher
 from schedbus_watcher.reflector import Reflector
 
 
@@ -26,17 +28,26 @@ async def run(settings: Settings, health: Health) -> None:
         Bus(settings, service=True) as bus,
         Api(settings.kubeconfig, settings.context, timeout=patience) as api,
     ):
+        patrol: Patrol[Streams] = Patrol(partial(streams_of, bus), settings.marker_interval)
         duties: dict[str, Duty] = {
-            name: reflector_of(kind, api, bus, settings, storage).run
+            name: reflector_of(kind, api, bus, settings, patrol, storage).run
             for name, kind in kinds.items()
         }
         filters = msgspec.to_builtins(settings.filters) | {"kinds": sorted(kinds)}
-        await Roster(bus, health, "watcher", filters).run(lambda: duties)
+        await run_all(
+            Roster(bus, health, "watcher", filters).run(lambda: duties),
+            health.keep_running(bus.cluster, "patrol", patrol.run),
+        )
 
 
 def reflector_of(
-    kind: Kind[Any], api: Api, bus: Bus, settings: Settings, storage: Storage | None = None
+    kind: Kind[Any],
+    api: Api,
+    bus: Bus,
+    settings: Settings,
+    patrol: Patrol[Streams],
+    storage: Storage | None = None,
 ) -> Reflector[Any]:
     stream = Stream(bus, kind.name, storage)
-    open_publisher = partial(open_outlet, stream, kind, settings)
-    return Reflector(kind, api, stream, open_publisher, settings.stale_after)
+    begin_turn = partial(open_publisher, stream, kind, PublishOptions.of(settings))
+    return Reflector(kind, api, stream, begin_turn, patrol, settings.stale_after)

@@ -1,27 +1,24 @@
 """What a follower is told, for each thing that a state stream can do to it."""
 
-from datetime import UTC, datetime, timedelta
-
 import msgspec
 import pytest
 
 from schedbus import POD, Added, Deleted, Pod, Reset, Stale, Synced, Updated
 from schedbus.bus.mirror import Mirror
-from schedbus.model.events import Event, Marker
+from schedbus.model.events import Event
+from schedbus.model.freshness import Confirmation
 from schedbus.model.tally import Tally, digest
-
-START = datetime(2030, 1, 1, tzinfo=UTC)
+from tests.support.clock import START, FakeClock
 
 
 class Stream:
-    """Plays the watcher. A message with `lost=True` is replaced or expires before it is read."""
+    """Plays the watcher."""
 
-    def __init__(self, end=0, **filters):
-        self.mirror = Mirror(POD, 60, **filters)
-        self.now, self.sequence, self.live = START, 0, {}
-        assert list(self.mirror.resume("first", end, self.now)) == []
+    def __init__(self, **filters):
+        self.clock, self.sequence, self.live = FakeClock(), 0, {}
+        self.mirror = Mirror(POD, 60, clock=self.clock, **filters)
 
-    def put(self, name, uid="u", node="", views=(), how="updated", lost=False, spec=None):
+    def put(self, name, uid="u", node="", views=(), how="updated", spec=None):
         self.sequence += 1
         version = str(self.sequence)
         self.live[name] = digest(name, uid, version)
@@ -32,30 +29,17 @@ class Stream:
         place = {"cluster": "c", "kind": "pod", "namespace": "", "name": name, "uid": uid}
         crossed = {"views": views, "entered": (), "left": ()}
         event = Event(
-            v=1, type=how, resource_version=version, time=self.now, object=obj, **place, **crossed
+            v=1, type=how, resource_version=version, time=START, object=obj, **place, **crossed
         )
-        data = msgspec.json.encode(event)
-        return [] if lost else brief(self.mirror.event(self.sequence, data))
+        return brief(self.mirror.event(msgspec.json.encode(event)))
 
     def mark(self, state="synced", age=0):
-        self.sequence += 1
         tally = Tally()
         for each in self.live.values():
             tally.add(each)
-        marker = Marker(
-            v=1,
-            cluster="c",
-            kind="pod",
-            state=state,
-            count=tally.count,
-            hash=tally.hash,
-            time=self.now,
-            confirmed_at=self.now - timedelta(seconds=age),
-            cluster_uid="",
-            informer_mode="shared",
-        )
-        told = self.mirror.marker(self.sequence, msgspec.json.encode(marker), self.now)
-        return brief(told) + brief(self.mirror.tick(self.now))
+        assert self.mirror.tally.hash == tally.hash
+        confirmed = Confirmation(self.clock.monotonic() - age, START)
+        return brief(self.mirror.confirm(state, confirmed)) + brief(self.mirror.tick())
 
 
 def brief(notices):
@@ -80,12 +64,6 @@ def test_the_first_objects_are_the_current_ones_whatever_came_before():
     early = [stream.put("b"), stream.put("a"), stream.put("b"), stream.put("x", how="deleted")]
     assert early == [[]] * 4
     assert stream.mark() == [(Added, "a", "u"), (Added, "b", "u"), Synced]
-
-
-def test_a_marker_from_before_the_streams_end_confirms_nothing():
-    stream = Stream(end=2)
-    assert stream.mark() + stream.put("a") == []
-    assert stream.mark() == [(Added, "a", "u"), Synced]
 
 
 @pytest.mark.parametrize(
@@ -118,28 +96,25 @@ def test_crossing_a_filter_is_an_add_or_a_delete(filters):
     assert stream.mark() == []
 
 
-def test_a_lost_delete_is_a_reset_at_the_second_marker(synced):
-    synced.put("a", how="deleted", lost=True)
-    assert [synced.mark(), synced.mark()] == [[], [Reset]]
-    assert synced.mirror.sequence == 0
+def test_a_copy_that_proves_wrong_is_reset(synced):
+    assert brief(synced.mirror.refute()) == [Reset]
+    assert synced.put("a") + synced.mark() == [(Added, "a", "u"), Synced]
 
 
-def test_a_version_that_was_overtaken_is_no_reset(synced):
-    synced.put("a", lost=True)
-    assert synced.mark() + synced.put("a") + synced.mark() == [(Updated, "a", "u")]
+def test_a_first_read_that_proves_wrong_has_nothing_to_take_back():
+    stream = Stream()
+    stream.put("a")
+    assert brief(stream.mirror.refute()) == [Stale]
 
 
-@pytest.mark.parametrize(
-    ("incarnation", "end", "expected"),
-    [("first", 2, []), ("first", 1, [Reset]), ("new", 9, [Reset])],
-)
-def test_only_the_same_stream_is_resumed(synced, incarnation, end, expected):
-    assert brief(synced.mirror.resume(incarnation, end, START)) == expected
+def test_the_time_of_day_has_no_say_in_staleness(synced):
+    synced.clock.start = START.replace(year=2040)
+    assert brief(synced.mirror.tick()) == []
 
 
 def test_silence_is_told_once_and_so_is_its_end(synced):
-    synced.now += timedelta(seconds=61)
-    assert [brief(synced.mirror.tick(synced.now)) for _ in range(2)] == [[Stale], []]
+    synced.clock.step(61)
+    assert [brief(synced.mirror.tick()) for _ in range(2)] == [[Stale], []]
     assert synced.mark() == [Synced]
 
 
@@ -152,8 +127,7 @@ def test_what_the_watcher_cannot_vouch_for_is_never_synced(marker):
 
 def test_an_object_that_does_not_fit_the_struct_is_a_stub_and_garbage_is_skipped(synced):
     synced.put("b", spec={"nodeName": 5})
-    assert list(synced.mirror.event(synced.sequence, b"\xff{")) == []
-    assert list(synced.mirror.marker(synced.sequence, b"[]", START)) == []
+    assert list(synced.mirror.event(b"\xff{")) == []
     assert synced.mark() == []
     fresh = Stream()
     fresh.mark()
@@ -162,5 +136,5 @@ def test_an_object_that_does_not_fit_the_struct_is_a_stub_and_garbage_is_skipped
         | dict.fromkeys(("cluster", "kind", "namespace", "name", "uid", "resourceVersion"), "x")
         | {"object": {"spec": 5}}
     )
-    [added] = fresh.mirror.event(2, data)
+    [added] = fresh.mirror.event(data)
     assert (type(added.object), added.object.key, added.stub) == (Pod, "x/x", "unreadable")
