@@ -12,8 +12,10 @@ from dataclasses import dataclass
 from functools import partial
 
 from schedbus.model.resources import CRDS
+from schedbus.runtime.tasks import stop
 from tests.faults.rig import SERVICES
 from tests.support.ensembles import tell
+from tests.support.skewed import restart_skewed
 from tests.support.waiting import eventually
 
 STORE_BYTES = 16 * 2**20
@@ -30,15 +32,17 @@ class Fault:
     """What a log or a refusal says once the fault has bitten."""
     survivable: bool
     """Service resumes while it lasts."""
+    long: bool
+    """`make test` leaves it to `make test-long`."""
 
 
 FAULTS = {}
 
 
-def fault(name, target, symptom, *, survivable=False, **arguments):
+def fault(name, target, symptom, *, survivable=False, long=False, **arguments):
     def register(function):
         inject = partial(asynccontextmanager(function), **arguments)
-        FAULTS[name] = Fault(name, target, inject, symptom, survivable)
+        FAULTS[name] = Fault(name, target, inject, symptom, survivable, long)
         return function
 
     return register
@@ -61,6 +65,20 @@ async def frozen(rig, service):
 for _name in SERVICES:
     fault(f"{_name} killed", _name, "taking duties", survivable=True, service=_name)(killed)
     fault(f"{_name} frozen", _name, "taking duties", survivable=True, service=_name)(frozen)
+
+
+async def skewed(rig, service, seconds):
+    victim = rig.rng.choice(rig.replicas[service])
+    restart_skewed(victim, seconds)
+    yield
+    victim.kill()
+    victim.start()
+
+
+for _name, _symptom in (("watcher", "clock skew"), ("cache", "taking duties")):
+    for _way, _seconds in (("ahead", 3600), ("behind", -3600)):
+        _how = {"survivable": True, "long": True, "service": _name, "seconds": _seconds}
+        fault(f"{_name}'s clock {_way}", _name, _symptom, **_how)(skewed)
 
 
 @fault("all services killed", "services", "NoResponders")
@@ -194,6 +212,23 @@ async def redis_restarted(rig, lost_steps):
 async def redis_emptied(rig):
     await to_thread(tell, rig.redis, "FLUSHALL")
     yield
+
+
+@fault("Redis keeps losing a key", "redis", "holds no checkpoint", long=True)
+async def key_lost_again_and_again(rig):
+    """As a script that cleans up would have it. Rebuilds come ever further apart."""
+    key = f"schedbus:v1:{{{rig.cluster}}}:node:objects"
+
+    async def keep_deleting():
+        while True:
+            await to_thread(tell, rig.redis, "DEL", key)
+            await asyncio.sleep(0.2)
+
+    deleting = asyncio.create_task(keep_deleting())
+    try:
+        yield
+    finally:
+        await stop(deleting)
 
 
 @fault("Redis at maxmemory", "redis", "maxmemory")

@@ -33,7 +33,13 @@ async def test_the_checker_finds_what_is_planted(rig):
         tell(rig.redis, "HDEL", memory, "nrt/nowhere")
 
 
-@pytest.mark.parametrize("fault", ON_SINGLE_SERVERS, ids=lambda fault: fault.name)
+@pytest.mark.parametrize(
+    "fault",
+    [
+        pytest.param(each, id=each.name, marks=[pytest.mark.long] * each.long)
+        for each in ON_SINGLE_SERVERS
+    ],
+)
 async def test_no_wrong_answer_and_a_full_recovery(rig, fault):
     answers, controllers = await suffer(rig, fault)
     print(f"\n{fault.name}: answers in {answers:.1f} s, controllers in {controllers:.1f} s")
