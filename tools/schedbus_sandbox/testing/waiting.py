@@ -1,10 +1,10 @@
 """Wait for a condition, never for a time."""
 
-import ast
 import asyncio
+import dis
 import functools
 import inspect
-import textwrap
+import itertools
 import time
 from collections.abc import Callable
 from types import CodeType
@@ -23,11 +23,11 @@ async def eventually(
     while True:
         try:
             result = check()
-            source: object = check
+            callee: object = check
             if inspect.isawaitable(result):
-                source = result
+                callee = result
                 result = await result
-            if result or (result is None and _only_asserts(source)):
+            if result or (result is None and _only_asserts(callee)):
                 return result
             failure = AssertionError(f"{_describe(check)} returned {result!r}")
         except AssertionError as error:
@@ -37,29 +37,26 @@ async def eventually(
         await asyncio.sleep(interval)
 
 
-def _only_asserts(source: object) -> bool:
-    code = _code(source)
-    if code is None or code.co_name == "<lambda>":
-        return False
-    return not _returns_a_value(code)
+def _only_asserts(callee: object) -> bool:
+    code = _code(callee)
+    return code is not None and code.co_name != "<lambda>" and not _returns_a_value(code)
 
 
-def _code(source: object) -> CodeType | None:
-    while isinstance(source, functools.partial):
-        source = source.func
-    return getattr(source, "cr_code", None) or getattr(source, "__code__", None)
+def _code(callee: object) -> CodeType | None:
+    while isinstance(callee, functools.partial):
+        callee = callee.func
+    return getattr(callee, "cr_code", None) or getattr(callee, "__code__", None)
 
 
 @functools.cache
 def _returns_a_value(code: CodeType) -> bool:
-    function = ast.parse(textwrap.dedent(inspect.getsource(code))).body[0]
-    pending = list(ast.iter_child_nodes(function))
-    while pending:
-        node = pending.pop()
-        if isinstance(node, ast.Return) and node.value is not None:
+    """Whether any way out of the compiled function can give something other than a plain None."""
+    for before, step in itertools.pairwise(dis.get_instructions(code)):
+        if step.opname == "RETURN_CONST" and step.argval is not None:
             return True
-        if not isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
-            pending.extend(ast.iter_child_nodes(node))
+        after_none = before.opname == "LOAD_CONST" and before.argval is None
+        if step.opname == "RETURN_VALUE" and (step.is_jump_target or not after_none):
+            return True
     return False
 
 
