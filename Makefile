@@ -6,13 +6,16 @@ READY := $(VENV)/.installed
 # Tests start hundreds of processes, and each would compile our sources again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-long bench lint proto constraints
+.PHONY: demo test test-quick test-long bench lint proto constraints
 
 demo: $(READY)
 	@$(BIN)/schedbus demo
 
 test: lint
 	$(BIN)/pytest -n 2 --dist loadfile
+
+test-quick: $(READY)
+	$(BIN)/pytest -n 2 tests/unit
 
 test-long: $(READY)
 	$(BIN)/pytest -m long
