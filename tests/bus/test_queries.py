@@ -93,3 +93,21 @@ async def test_work_ends_at_the_deadline(headers, default, work, bus, monkeypatc
     assert reply.headers["Nats-Service-Error-Code"] == "503"
     assert reply.headers["Nats-Service-Error"] == "no answer within the deadline of 0.1 s"
     await eventually(lambda: work.running == 0)
+
+
+async def test_a_flood_does_not_keep_another_asker_at_its_end(bus, settings):
+    started = []
+
+    async def note(data, _max_bytes):
+        started.append(data)
+        await asyncio.sleep(0)
+        return data
+
+    subject = bus.subjects.query("note")
+    async with Bus(settings) as cache, answering(cache, {"note": Endpoint(note)}):
+        await cache.flush()
+        client = await bus.client()
+        for number in range(300):
+            await client.publish(subject, b"flood", f"_INBOX.flooder.{number}")
+        await bus.request(subject, b"other", 30)
+    assert started.index(b"other") < 150

@@ -50,7 +50,6 @@ async def answering(bus: Bus, endpoints: Mapping[str, Endpoint]) -> AsyncIterato
             task = asyncio.create_task(_serve(client, endpoint, turns, request))
             under_way.add(task)
             task.add_done_callback(under_way.discard)
-        await asyncio.sleep(0)  # A flood of queries must not keep the event loop to itself.
 
     async def arrange(client: Client) -> Undo:
         service = await micro.add_service(
