@@ -13,10 +13,12 @@ from functools import partial
 
 from schedbus.model.resources import CRDS
 from schedbus.runtime.tasks import stop
+from tests.faults.observer import Observer
 from tests.faults.rig import SERVICES
 from tests.support.ensembles import tell
 from tests.support.skewed import restart_skewed
 from tests.support.waiting import eventually
+from tests.support.wire import ODD_MESSAGES, send_raw
 
 STORE_BYTES = 16 * 2**20
 """What the lone NATS server has to be limited to."""
@@ -166,6 +168,40 @@ async def storage_full(rig):
     await eventually(partial(rig.observer.jetstream, "STREAM.DELETE.ballast"))
 
 
+@fault("stream at its size limit", "nats", "raise --stream-max-bytes for pod", long=True)
+async def stream_full(rig):
+    async def limit(full):
+        info = await rig.observer.jetstream(f"STREAM.INFO.{rig.stream('pod')}")
+        max_bytes = max(info["state"]["bytes"], 1) if full else -1
+        config = info["config"] | {"max_bytes": max_bytes, "discard": "new"}
+        await rig.observer.jetstream(f"STREAM.UPDATE.{rig.stream('pod')}", **config)
+
+    await eventually(partial(limit, True))
+    yield
+    await eventually(partial(limit, False))
+
+
+# They are dropped without a word, so there is no symptom to wait for.
+@fault("unreadable queries", "nats", "", survivable=True, long=True)
+async def unreadable_queries(rig):
+    for name in ("nodes", "estimate", "status"):
+        for reply, headers in ODD_MESSAGES.values():
+            await send_raw(rig.nats.url, f"schedbus.{rig.cluster}.query.{name}", reply, headers)
+    yield
+
+
+@fault("a flood of queries", "nats", "too many queries", survivable=True, long=True)
+async def flood_of_queries(rig):
+    """More than can wait, each with a selector of the greatest length."""
+    asker = Observer(rig.nats.url, rig.cluster)
+    selector = ",".join(f"!k{n}" for n in range(2400))
+    calls = [asker.answer("nodes", timeout=5, selector=selector) for _ in range(1500)]
+    refusals = await asyncio.gather(*calls, return_exceptions=True)
+    await asker.close()
+    rig.observer.refusals += {str(each) for each in refusals if isinstance(each, Exception)}
+    yield
+
+
 @fault("garbage published", "nats", "not a v1 event", survivable=True, future=False)
 @fault("future format published", "nats", "not a v1 event", survivable=True, future=True)
 async def nonsense_published(rig, future):
@@ -229,6 +265,13 @@ async def key_lost_again_and_again(rig):
         yield
     finally:
         await stop(deleting)
+
+
+@fault("Redis refuses INFO", "redis", "maxmemory-policy", survivable=True, long=True)
+async def info_refused(rig):
+    await to_thread(tell, rig.redis, "ACL", "SETUSER", "default", "-info")
+    yield
+    await to_thread(tell, rig.redis, "ACL", "SETUSER", "default", "+info")
 
 
 @fault("Redis at maxmemory", "redis", "maxmemory")
