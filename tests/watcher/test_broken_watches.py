@@ -93,6 +93,20 @@ async def test_a_large_quiet_kind_is_confirmed_from_metadata_alone(api, proxy, p
     assert "status" not in msgspec.json.decode(page.items[0])
 
 
+@pytest.mark.long
+async def test_a_large_quiet_kind_is_confirmed_by_bookmarks(api, proxy, pipeline):
+    await asyncio.gather(*(create(api, node(f"n{index}")) for index in range(60)))
+    await pipeline.start(kinds=CORE, kubeconfig=proxy.kubeconfig)
+    await create(api, pod("moves-the-version"))
+    later = datetime.now(UTC) + timedelta(seconds=40)
+
+    async def confirmed():
+        assert (await pipeline.cache.checkpoint(NODE)).confirmed_at > later
+
+    await eventually(confirmed, timeout=120, interval=1)
+    assert {each.query["limit"] for each in proxy.seen(path="/nodes") if each.probe} == {"1"}
+
+
 async def test_a_throttled_page_is_asked_for_again(api, proxy, pipeline, monkeypatch):
     monkeypatch.setattr("schedbus.kube.watch._PAGE_SIZE", 2)
     for name in "abc":

@@ -6,7 +6,9 @@ from datetime import UTC, datetime
 
 import msgspec
 
+from schedbus.model.answers import NodeSummary
 from schedbus.model.quantity import format_amount, is_bytes
+from schedbus.model.zones import NodeTopology
 
 _BYTE_UNITS = (("Pi", 2**50), ("Ti", 2**40), ("Gi", 2**30), ("Mi", 2**20), ("Ki", 2**10))
 
@@ -35,6 +37,11 @@ def warn_if_stale(stale: bool, as_of: datetime | None) -> None:
     if stale:
         since = f"was last confirmed {ago(as_of)}" if as_of else "has not finished syncing"
         print(f"STALE: the cache {since}, so this may be wrong.", file=sys.stderr)
+
+
+def warn_if_truncated(items: Iterable[NodeSummary | NodeTopology]) -> None:
+    if names := [plain(each.name) for each in items if each.truncated]:
+        print(f"Too large for NATS, and shown in part: {', '.join(names)}", file=sys.stderr)
 
 
 def amount(resource: str, value: int) -> str:

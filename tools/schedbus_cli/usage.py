@@ -10,6 +10,7 @@ from schedbus.model.quantity import Amounts
 
 BASIC = ("cpu", "memory", "pods")
 NO_VALUE = "<none>"
+_MOST_EXTENDED = 64
 
 
 class Group(Message, kw_only=True):
@@ -40,8 +41,10 @@ def group_by(label: str, nodes: Iterable[NodeSummary]) -> list[Group]:
 def columns(total: Group) -> list[str]:
     """The basic resources, and then the extended ones that some node has or some pod wants."""
     names = {name for side in (total.allocatable, total.requested) for name in side if side[name]}
-    extended = (name for name in names if "/" in name or name.startswith("hugepages-"))
-    return [*BASIC, *sorted(extended)]
+    extended = sorted(name for name in names if "/" in name or name.startswith("hugepages-"))
+    # One pod can name thousands. Those that some node has go first.
+    shown = sorted(extended, key=lambda name: not total.allocatable.get(name))[:_MOST_EXTENDED]
+    return [*BASIC, *sorted(shown)]
 
 
 def share(row: NodeSummary | Group, resource: str) -> float:

@@ -5,13 +5,16 @@ import time
 from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping
 from contextlib import aclosing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any
 
 import msgspec
 
 from schedbus.kinds import POD, Filters, Kind
+from schedbus.kinds.sighting import content_of, sight, stand_ins
 from schedbus.kube import Api
+from schedbus.kube.discovery import discover
 from schedbus.kube.watch import Collection
 from schedbus.model.events import Message
 from schedbus.model.meta import Object
@@ -19,7 +22,6 @@ from schedbus.model.pod import Pod
 from schedbus.model.quantity import Amounts
 from schedbus.model.requests import effective_request
 from schedbus.store.reader import Cache
-from schedbus_watcher.published import PublishedIndex, content_of
 
 _AT_ONCE = 20
 _PAUSE_SECONDS = 0.25
@@ -42,6 +44,8 @@ class Verifier:
 
     async def compare(self, kind: Kind[Any]) -> tuple[int, list[Difference]]:
         """How many objects should be cached, and what differs."""
+        if kind.resource.other_versions:
+            kind = replace(kind, resource=await discover(self.api, kind.resource) or kind.resource)
         live: dict[str, int] = {}
         recount: dict[str, Counter[str]] = {}
         async for obj in self._live(kind, kind.field_selector):
@@ -92,8 +96,8 @@ class Verifier:
                     yield obj
 
     def _publishable(self, kind: Kind[Any], raws: Iterable[msgspec.Raw]) -> list[Any]:
-        sightings = map(PublishedIndex("", kind, self.filters).read, raws)
-        return [each.object for each in sightings if each.views or each.stub or not kind.views]
+        sightings = (sight(kind, raw, self.filters) for raw in raws)
+        return [each.object for each in sightings if each.is_published(kind)]
 
 
 def problem_with(kind: Kind[Any], live: Object | None, cached: Object | None) -> str | None:
@@ -101,7 +105,7 @@ def problem_with(kind: Kind[Any], live: Object | None, cached: Object | None) ->
         return None if live is cached else "not in the cache" if live else "only in the cache"
     if live.metadata.uid != cached.metadata.uid:
         return f"cached with UID {cached.metadata.uid}, but live with {live.metadata.uid}"
-    if content_of(cached) in (content_of(live), content_of(kind.stub(live))):
+    if content_of(cached) in map(content_of, chain([live], stand_ins(kind, live))):
         return None
     versions = cached.metadata.resource_version, live.metadata.resource_version
     return "the cached version, {}, differs from the live one, {}".format(*versions)

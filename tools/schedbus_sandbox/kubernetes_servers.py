@@ -58,6 +58,9 @@ class Etcd(Server):
             **{f"peer-{name}": value for name, value in tls.items()},
         }
         self.command += [*flags(settings), *args]
+        # As kubeadm sets it: an old etcd moves a quiet kind's bookmarks in no other way. Unlike the
+        # flag, the variable does no harm to an etcd that no longer knows it.
+        self.env = {**(self.env or {}), "ETCD_EXPERIMENTAL_WATCH_PROGRESS_NOTIFY_INTERVAL": "5s"}
 
     def answers(self) -> bool:
         return self._https(self._tls, "/health")[0] == 200

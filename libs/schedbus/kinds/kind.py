@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Hashable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Any, Generic, TypeVar
@@ -73,7 +74,7 @@ class Kind(Generic[T]):
     views: Callable[[T, Filters], tuple[str, ...]] | None = None
     """If given, an object is published only while it is in some view."""
     essentials: Callable[[T, T], None] | None = None
-    """Copies from an oversized object to its stub what the stub must not lack."""
+    """Copies from an oversized or unreadable object to its stub what the stub must not lack."""
     namespace: str = ""
     field_selector: str = ""
     indexes: tuple[Index[T], ...] = ()
@@ -115,7 +116,8 @@ class Kind(Generic[T]):
         meta.creation_timestamp = full.creation_timestamp
         meta.deletion_timestamp = full.deletion_timestamp
         if self.essentials and isinstance(obj, self.struct):
-            self.essentials(obj, stub)
+            with suppress(Exception):  # A user's kind runs the user's code.
+                self.essentials(obj, stub)
         return stub
 
 

@@ -53,6 +53,8 @@ class NodeSummary(Message, kw_only=True):
     unschedulable: bool
     taints: tuple[Taint, ...]
     pods: list[PodSummary] | None = None
+    truncated: bool = False
+    """It was too large for one NATS message, so entries of its lists and maps are left out."""
 
 
 class Refusal(Message, kw_only=True):

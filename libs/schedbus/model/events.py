@@ -41,7 +41,7 @@ class Event(Message, Generic[T], kw_only=True, omit_defaults=True):
     missed: bool = False
     """A relist found this delete."""
     stub: str = ""
-    """Why `object` holds only the bare essentials: it was too large, or unreadable."""
+    """Why `object` is not all that it should be: too large, unreadable, or out of range."""
 
     @property
     def key(self) -> str:
@@ -83,6 +83,8 @@ class Capacity(Message, kw_only=True):
     allocatable: Amounts
     requested: Amounts
     time: datetime
+    truncated: bool = False
+    """It was too large for one NATS message, so entries of its lists and maps are left out."""
 
 
 class Action(Message, kw_only=True):

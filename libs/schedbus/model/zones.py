@@ -39,3 +39,5 @@ class NodeTopology(Message, kw_only=True):
     fingerprint: Fingerprint
     last_sync: datetime | None = None
     """When the batchresource controller last wrote to this NRT, if it has."""
+    truncated: bool = False
+    """It was too large for one NATS message, so entries of its lists and maps are left out."""

@@ -41,8 +41,12 @@ _FIND = Script(
     r"""
     local found = {}
     for at, term in ipairs(args.terms) do
-      local keys = redis.call('ZRANGEBYLEX', index, '[' .. term .. '\0', '(' .. term .. '\1')
-      for i, entry in ipairs(keys) do keys[i] = entry:sub(#term + 2) end
+      local entries = redis.call('ZRANGEBYLEX', index, '[' .. term .. '\0', '(' .. term .. '\1')
+      local keys = {}
+      for _, entry in ipairs(entries) do
+        -- A term can hold a NUL, as an owner's UID may. No key does, so that is a longer term's.
+        if not entry:find('\0', #term + 2, true) then keys[#keys + 1] = entry:sub(#term + 2) end
+      end
       found[at] = in_chunks('HMGET', objects, keys)
     end
     return {checkpoint(), found}

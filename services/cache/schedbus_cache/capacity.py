@@ -6,15 +6,14 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from typing import NoReturn
 
-import msgspec
-
 from schedbus.bus.connection import Bus
 from schedbus.kinds import NODE, POD
+from schedbus.model.abridge import encode_within
 from schedbus.model.errors import NotReadyError
 from schedbus.model.events import Capacity
 from schedbus.model.quantity import Amounts, readable_amounts
+from schedbus.model.summaries import requested_of
 from schedbus.runtime.health import TaskHealth
-from schedbus_cache.nodes import requested_of
 from schedbus_cache.snapshot import Snapshot
 
 _Figures = tuple[Amounts, Amounts]
@@ -34,7 +33,8 @@ async def announce_capacity(snapshot: Snapshot, bus: Bus, task_health: TaskHealt
                     async with snapshot.current((POD, NODE), allow_stale=False):
                         news = list(_differences(snapshot, sorted(changed), announced))
                         changed.clear()
-                    await bus.publish_all(_message(bus, *each) for each in news)
+                    max_bytes = (await bus.client()).max_payload
+                    await bus.publish_all(_message(bus, *each, max_bytes) for each in news)
             task_health.ok()
             await asyncio.sleep(_COALESCE_SECONDS)
     finally:
@@ -54,7 +54,7 @@ def _differences(
             announced[name] = figures
 
 
-def _message(bus: Bus, name: str, figures: _Figures) -> tuple[str, bytes]:
+def _message(bus: Bus, name: str, figures: _Figures, max_bytes: int) -> tuple[str, bytes]:
     capacity = Capacity(
         v=1,
         cluster=bus.cluster,
@@ -63,4 +63,4 @@ def _message(bus: Bus, name: str, figures: _Figures) -> tuple[str, bytes]:
         requested=figures[1],
         time=datetime.now(UTC),
     )
-    return bus.subjects.capacity(name), msgspec.json.encode(capacity)
+    return bus.subjects.capacity(name), encode_within(capacity, max_bytes)

@@ -4,6 +4,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mappin
 
 import msgspec
 
+from schedbus.model.abridge import encode_within
 from schedbus.model.answers import Listing, ListQuery
 from schedbus.model.errors import InputError, SchedbusError
 from schedbus.model.labels import parse_selector
@@ -15,8 +16,8 @@ MAX_LIMIT = 5000
 _ENVELOPE_BYTES = 1024
 _AT_ONCE = 100
 
-Describe = Callable[[Sequence[str]], Awaitable[Iterable[object]]]
-"""One item for each of these names."""
+Describe = Callable[[Sequence[str]], Awaitable[Iterable[msgspec.Struct]]]
+"""One item for each of these names. It needs a field `truncated`: see `encode_within`."""
 
 
 class NotFoundError(SchedbusError):
@@ -47,7 +48,7 @@ async def page(
     """As many items as fit, and where to go on from."""
     items: list[msgspec.Raw] = []
     room = max_bytes - _ENVELOPE_BYTES
-    async for item in _encoded(names[:limit], describe):
+    async for item in _encoded(names[:limit], describe, room - 1):
         room -= len(item) + 1
         if room < 0 and items:
             break
@@ -62,7 +63,9 @@ def listing(
     return Listing(items=items, next=last, cluster=cluster, as_of=fresh.as_of, stale=fresh.stale)
 
 
-async def _encoded(names: Sequence[str], describe: Describe) -> AsyncIterator[bytes]:
+async def _encoded(
+    names: Sequence[str], describe: Describe, max_bytes: int
+) -> AsyncIterator[bytes]:
     for first in range(0, len(names), _AT_ONCE):
         for item in await describe(names[first : first + _AT_ONCE]):
-            yield msgspec.json.encode(item)
+            yield encode_within(item, max_bytes)

@@ -5,18 +5,14 @@ from datetime import datetime
 from typing import Generic, NamedTuple, TypeVar
 
 import msgspec
-import xxhash
 
 from schedbus.kinds import Filters, Kind
-from schedbus.model.errors import UNREADABLE
+from schedbus.kinds.sighting import Sighting, content_of, sight, stand_ins
 from schedbus.model.events import Event, EventType
 from schedbus.model.meta import Object, ObjectMeta, split_key
 from schedbus.model.tally import Tally, digest
 
 T = TypeVar("T", bound=Object)
-
-_encode = msgspec.json.Encoder().encode
-_decode_any = msgspec.json.Decoder(Object).decode
 
 
 class _Live(NamedTuple):
@@ -24,14 +20,6 @@ class _Live(NamedTuple):
     version: str
     content: int
     views: tuple[str, ...]
-
-
-class Sighting(NamedTuple, Generic[T]):
-    """An object as the API server showed it, trimmed."""
-
-    object: T
-    views: tuple[str, ...]
-    stub: str = ""
 
 
 class PublishedIndex(Generic[T]):
@@ -56,18 +44,7 @@ class PublishedIndex(Generic[T]):
             self._remember(event, content_of(event.object, event.stub))
 
     def read(self, raw: msgspec.Raw) -> Sighting[T]:
-        """An object that does not fit its struct becomes a stub, and holds up no other."""
-        kind = self._kind
-        try:
-            obj = kind.read(raw, self._filters)
-            return Sighting(obj, kind.views(obj, self._filters) if kind.views else ())
-        except Exception as error:  # A user's kind runs the user's code.
-            # Only a path is kept of the message: the rest may quote a value.
-            place = str(error).rpartition(" - at ")[2] if isinstance(error, UNREADABLE) else ""
-            where = f" at {place.strip('`')}" if place.startswith("`$") else ""
-            obj = kind.stub(_decode_any(raw))
-            known = self._live.get(obj.key)
-            return Sighting(obj, known.views if known else (), f"unreadable{where}")
+        return sight(self._kind, raw, self._filters)
 
     def replaced(self, obj: T) -> bool:
         """Whether another object was published under this name."""
@@ -77,8 +54,10 @@ class PublishedIndex(Generic[T]):
     def saw(self, sighting: Sighting[T], now: datetime) -> Event[T] | None:
         obj, views, stub = sighting
         known = self._live.get(obj.key)
-        if self._kind.views and not views and not stub:
+        if not sighting.is_published(self._kind):
             return self._end("filtered", obj, now) if known else None
+        if views is None:
+            views = known.views if known else ()
         content = content_of(obj, stub)
         if known and known.content == content and known.views == views:
             return None
@@ -106,8 +85,8 @@ class PublishedIndex(Generic[T]):
         event.stub = f"too large: {size} bytes"
         if not event.gone:
             self.stubs[event.key] = event.stub
-        for source in (event.object, Object(event.object.metadata)):
-            event.object = self._kind.stub(source)
+        for smaller in stand_ins(self._kind, event.object):
+            event.object = smaller
             yield event
 
     def _end(self, how: EventType, obj: T, now: datetime) -> Event[T]:
@@ -146,14 +125,3 @@ class PublishedIndex(Generic[T]):
         if known := self._live.pop(key, None):
             self.tally.remove(digest(key, known.uid, known.version))
             self.stubs.pop(key, None)
-
-
-def content_of(obj: Object, stub: str = "") -> int:
-    """A digest of all but the version. A stub hides its changes, so there each version counts."""
-    meta = obj.metadata
-    version = meta.resource_version
-    if not stub:
-        meta.resource_version = ""
-    content = xxhash.xxh3_64_intdigest(_encode(obj))
-    meta.resource_version = version
-    return content

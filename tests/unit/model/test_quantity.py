@@ -3,6 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from schedbus.model.quantity import (
+    MOST,
     NANO,
     QuantityError,
     amounts,
@@ -55,10 +56,14 @@ def test_what_is_not_a_quantity(text):
         nanos(text)
 
 
-@pytest.mark.parametrize("text", ["1e999999999", "9" * 5000], ids=["exponent", "digits"])
-def test_an_enormous_number_is_refused_with_a_short_message(text):
+@pytest.mark.parametrize("text", ["10E", "1e402", "1e1002", "1e999999999", "9" * 99])
+def test_an_enormous_number_saturates(text):
+    assert amounts({"cpu": text, "memory": f"-{text}"}) == {"cpu": MOST, "memory": -MOST}
+
+
+def test_very_long_text_is_refused_with_a_short_message():
     with pytest.raises(QuantityError) as raised:
-        nanos(text)
+        nanos("9" * 5000)
     assert len(str(raised.value)) < 100
 
 

@@ -11,7 +11,7 @@ from schedbus.model.answers import NodeSummary
 from schedbus.runtime.settings import Settings
 from schedbus_cli import usage
 from schedbus_cli.options import AllowStale, Output, Selector, new_app, with_settings
-from schedbus_cli.output import amount, plain, print_json, table, warn_if_stale
+from schedbus_cli.output import amount, plain, print_json, table, warn_if_stale, warn_if_truncated
 
 app = new_app()
 
@@ -46,6 +46,7 @@ async def nodes(
         print_json(msgspec.to_builtins(answer) | {"total": total} | grouped)
         return
     warn_if_stale(answer.stale, answer.as_of)
+    warn_if_truncated(answer.items)
     if not answer.items:
         print("No node matches." if selector else "The cluster has no nodes.")
         return

@@ -10,7 +10,15 @@ from schedbus.model.relevance import other_mode
 from schedbus.model.zones import Fingerprint, NodeTopology, ZoneAmounts
 from schedbus.runtime.settings import Settings
 from schedbus_cli.options import AllowStale, Output, Selector, new_app, with_settings
-from schedbus_cli.output import ago, amount, plain, print_json, table, warn_if_stale
+from schedbus_cli.output import (
+    ago,
+    amount,
+    plain,
+    print_json,
+    table,
+    warn_if_stale,
+    warn_if_truncated,
+)
 
 app = new_app()
 
@@ -40,6 +48,7 @@ async def topology(
         print_json(answer)
         return
     warn_if_stale(answer.stale, answer.as_of)
+    warn_if_truncated(answer.items)
     if not answer.items:
         print(f"No {'matching ' if selector else ''}node has a NodeResourceTopology.")
     else:

@@ -18,9 +18,9 @@ from schedbus.model.errors import UNREADABLE, SchedbusError, describe
 from schedbus.model.events import Capacity, Event, EventType, Outcome
 from schedbus.model.node import Node
 from schedbus.model.status import Status
+from schedbus.model.summaries import summarise
 from schedbus.model.zones import NodeTopology
 from schedbus.runtime.tasks import run_all, wait
-from schedbus_cache.nodes import summarise
 from schedbus_cli import live
 from schedbus_cli.top.banner import Link, node_state
 

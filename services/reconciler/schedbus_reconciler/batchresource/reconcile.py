@@ -4,8 +4,6 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import TypeVar
 
-import msgspec
-
 from schedbus.control import Context, TerminalError, diff
 from schedbus.kinds import COLOCATION, NODE, NODEMETRIC, NRT
 from schedbus.kube import Json
@@ -14,6 +12,7 @@ from schedbus.model.koordinator import ColocationConfigMap, NodeMetric
 from schedbus.model.meta import Object
 from schedbus.model.node import Node
 from schedbus.model.resources import CONFIGMAPS, NODEMETRICS, NODES, Resource
+from schedbus.model.salvage import from_live
 from schedbus_reconciler.batchresource import bodies, memory
 from schedbus_reconciler.batchresource.config import node_strategy
 from schedbus_reconciler.batchresource.formula import offer
@@ -90,7 +89,7 @@ class _Pass:
             body = await self.ctx.api.get(target.resource, self.name)
             if body is None or body["metadata"]["uid"] != cached.metadata.uid:
                 return  # Its deletion is on its way to us.
-            live = msgspec.convert(body, target.struct)
+            live = from_live(body, target.struct)
             plan = target.plan(live, self.goal, age)
             await self._write(target, live, body, plan, source)
         if plan.recheck:
@@ -121,7 +120,7 @@ class _Pass:
 
     async def _live(self, resource: Resource, key: str, struct: type[T]) -> T | None:
         body = await self.ctx.api.get(resource, key)
-        return None if body is None else msgspec.convert(body, struct)
+        return None if body is None else from_live(body, struct)
 
     async def _write(
         self, target: Target[T], live: T, body: Json, plan: Plan, source: Object | None

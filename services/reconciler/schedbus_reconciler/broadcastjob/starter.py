@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-import msgspec
 from msgspec.structs import replace
 
 from schedbus.control import Context
@@ -16,6 +15,7 @@ from schedbus.model.kruise import BroadcastJob
 from schedbus.model.meta import object_key
 from schedbus.model.pod import Pod
 from schedbus.model.resources import PODS
+from schedbus.model.salvage import from_live
 from schedbus_reconciler.broadcastjob.ledger import Ledger
 from schedbus_reconciler.broadcastjob.pods import belongs_to, build_pod, pod_name
 
@@ -75,7 +75,7 @@ class Starter:
     async def _existing(self, node: str) -> str:
         key = object_key(self.job.metadata.namespace, pod_name(self.job.metadata, node))
         live = await self.ctx.api.get(PODS, key)
-        if live is None or not belongs_to(self.job.metadata, msgspec.convert(live, Pod)):
+        if live is None or not belongs_to(self.job.metadata, from_live(live, Pod)):
             raise CreateError(f"pod {key} is in the way: it lacks the job's labels or owner")
         return str(live["metadata"]["uid"])
 

@@ -3,14 +3,13 @@
 from collections.abc import Sequence
 from weakref import WeakKeyDictionary
 
-import msgspec
-
 from schedbus.control import Context
 from schedbus.kinds import NODE
 from schedbus.model.kruise import BroadcastJob
 from schedbus.model.node import Node
 from schedbus.model.pod import Pod
 from schedbus.model.resources import NODES, PODS
+from schedbus.model.salvage import from_live
 from schedbus.store.reader import Cache
 from schedbus_reconciler.broadcastjob.fit import Fleet, fits, keeps
 from schedbus_reconciler.broadcastjob.ledger import Ledger
@@ -38,7 +37,7 @@ async def survey(ctx: Context, job: BroadcastJob) -> tuple[Ledger, list[Member],
         if not plan.needs_live_read(job.status):
             return ledger, known, plan
     listed = await ctx.api.list(PODS, meta.namespace, labelSelector=f"{UID_LABEL}={meta.uid}")
-    live = members(job, msgspec.convert(listed, list[Pod]))
+    live = members(job, [from_live(each, Pod) for each in listed])
     slots = {each.pod.metadata.uid: each.node for each in live if each.pod}
     expected.reset(slots, cached_uids, ctx.now())
     return ledger, live, await _plan(ctx, job, live)
@@ -49,7 +48,7 @@ async def is_misplaced(ctx: Context, job: BroadcastJob, member: Member) -> bool:
     live = await ctx.api.get(NODES, member.node)
     if live is None:
         return True
-    node = msgspec.convert(live, Node)
+    node = from_live(live, Node)
     return not keeps(member, node, template_fits=fits(job.spec.template.spec, node))
 
 

@@ -3,12 +3,11 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-import msgspec
-
 from schedbus.control import Context
 from schedbus.kinds import REPLICASET, STATEFULSET, Kind
 from schedbus.model.meta import Object, OwnerReference, object_key
 from schedbus.model.resources import DAEMONSETS, JOBS, REPLICASETS, STATEFULSETS, Resource
+from schedbus.model.salvage import from_live
 from schedbus.model.workloads import ReplicaSet, StatefulSet
 
 
@@ -60,7 +59,7 @@ class Owners:
             body = await self.ctx.api.get(source.resource, self._key(owner))
             found = None
             if body and body["metadata"]["uid"] == owner.uid:
-                found = msgspec.convert(body, source.struct)
+                found = from_live(body, source.struct)
             self._fetched[owner.uid] = found
         return self._fetched[owner.uid]
 

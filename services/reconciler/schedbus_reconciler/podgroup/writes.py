@@ -9,6 +9,7 @@ from schedbus.kube import STRATEGIC_PATCH, ApiError
 from schedbus.model.events import Diff
 from schedbus.model.pod import Pod
 from schedbus.model.resources import PODGROUPS, PODS
+from schedbus.model.salvage import from_live
 from schedbus.model.volcano import GROUP_ANNOTATION, PodGroup, generated_group
 from schedbus_reconciler.podgroup.amend import Authorship, edits, merge_patch
 from schedbus_reconciler.podgroup.derive import lacks_group
@@ -39,7 +40,7 @@ async def amend_group(ctx: Context, wanted: PodGroup) -> bool:
     body = await ctx.api.get(PODGROUPS, wanted.key)
     if body is None:
         return False
-    live = msgspec.convert(body, PodGroup)
+    live = from_live(body, PodGroup)
     changes = edits(live, wanted, Authorship(body["metadata"].get("managedFields", [])).is_ours)
     if changes:
         patch = merge_patch(changes)
@@ -99,4 +100,4 @@ async def live_pod(ctx: Context, pod: Pod) -> Pod | None:
     body = await ctx.api.get(PODS, pod.key)
     if body is None or body["metadata"]["uid"] != pod.metadata.uid:
         return None
-    return msgspec.convert(body, Pod)
+    return from_live(body, Pod)
