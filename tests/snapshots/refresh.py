@@ -4,7 +4,7 @@ import argparse
 import asyncio
 
 from schedbus.runtime import logs
-from scripts import schema
+from scripts import chart_kinds, schema
 from tests.snapshots import sample
 from tests.snapshots.surface import FOLDER, SURFACES, saved
 
@@ -24,7 +24,8 @@ def main():
     for name, lines in current.items():
         print(f"{name}: {len(lines - saved(name))} added, {len(saved(name) - lines)} removed")
         (FOLDER / f"{name}.txt").write_text("".join(f"{line}\n" for line in sorted(lines)))
-    schema.FILE.write_text(schema.text())
+    for generated in (schema, chart_kinds):
+        generated.FILE.write_text(generated.text())
     if asked.sample:
         logs.configure("error")
         asyncio.run(sample.save())

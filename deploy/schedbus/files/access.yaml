@@ -1,25 +1,8 @@
-# What each kind and controller needs of the API server. templates/rbac.yaml picks from this.
+# What each controller needs of the API server. templates/rbac.yaml picks from this and kinds.yaml.
 # A rule with a `namespace` goes into a Role there, and any other into a ClusterRole.
 
 # Binds --cluster-name to this cluster.
 identity: {apiGroups: [""], resources: [namespaces], resourceNames: [kube-system], verbs: [get]}
-
-# The watcher lists and watches these.
-kinds:
-  pod: {apiGroups: [""], resources: [pods]}
-  node: {apiGroups: [""], resources: [nodes]}
-  nrt: {apiGroups: [topology.node.k8s.io], resources: [noderesourcetopologies]}
-  podgroup: {apiGroups: [scheduling.volcano.sh], resources: [podgroups]}
-  replicaset: {apiGroups: [apps], resources: [replicasets]}
-  statefulset: {apiGroups: [apps], resources: [statefulsets]}
-  broadcastjob: {apiGroups: [apps.kruise.io], resources: [broadcastjobs]}
-  nodemetric: {apiGroups: [slo.koordinator.sh], resources: [nodemetrics]}
-  resourcequota: {apiGroups: [""], resources: [resourcequotas]}
-  colocation:
-    namespace: koordinator-system
-    apiGroups: [""]
-    resources: [configmaps]
-    resourceNames: [slo-controller-config]
 
 controllers:
   podgroup:

@@ -40,7 +40,14 @@ labels:
 
 {{/* The built-in kinds that were chosen, and those that the chosen controllers read. */}}
 {{- define "schedbus.kinds" -}}
-{{- $kinds := .Values.kinds }}
+{{- $known := .Files.Get "files/kinds.yaml" | fromYaml }}
+{{- $kinds := list }}
+{{- range .Values.kinds }}
+{{- if not (or (eq . "estimates") (hasKey $known.kinds .)) }}
+{{- fail (printf "kinds: %q is not one of estimates, %s" . (keys $known.kinds | sortAlpha | join ", ")) }}
+{{- end }}
+{{- $kinds = concat $kinds (ternary $known.estimates (list .) (eq . "estimates")) }}
+{{- end }}
 {{- $controllers := (.Files.Get "files/access.yaml" | fromYaml).controllers }}
 {{- range .Values.controllers }}
 {{- $kinds = concat $kinds (dig . "kinds" list $controllers) }}

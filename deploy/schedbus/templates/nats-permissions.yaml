@@ -1,6 +1,6 @@
 {{- /* Every built-in kind, chosen or not, so that a change of kinds needs no change to NATS. */}}
 {{- define "schedbus.everyKind" -}}
-{{- $kinds := keys (.Files.Get "files/access.yaml" | fromYaml).kinds | sortAlpha }}
+{{- $kinds := keys (.Files.Get "files/kinds.yaml" | fromYaml).kinds | sortAlpha }}
 {{- range .Values.customKinds }}{{ $kinds = concat $kinds (list .name) }}{{ end }}
 {{- toJson $kinds }}
 {{- end }}

@@ -1,6 +1,6 @@
-{{/* files/access.yaml, with Koordinator's ConfigMap where the settings say that it is. */}}
+{{/* Both tables in files/, with Koordinator's ConfigMap where the settings say that it is. */}}
 {{- define "schedbus.access" -}}
-{{- $access := .Files.Get "files/access.yaml" }}
+{{- $access := print (.Files.Get "files/access.yaml") (.Files.Get "files/kinds.yaml") }}
 {{- with get .Values.settings "colocation-config" }}
 {{- $access = replace "namespace: koordinator-system" (print "namespace: " (dir . | quote)) $access }}
 {{- $access = replace "[slo-controller-config]" (base . | list | toJson) $access }}

@@ -83,7 +83,7 @@ def test_controllers_additions_are_made():
     assert task.metadata.labels["volcano.sh/task-spec"] == "ps"
     cordoned = Node(spec=NodeSpec(unschedulable=True))
     assert misfit(only("apps/v1", "DaemonSet", T).spec, cordoned) is None
-    assert misfit(only("apps/v1", "Deployment", T).spec, cordoned) == "cordoned"
+    assert misfit(only("apps/v1", "Deployment", T).spec, cordoned).code == "cordoned"
 
 
 def test_claim_templates_are_volumes():

@@ -1,0 +1,35 @@
+# Written by `python -m tests.snapshots.refresh`, from the kinds and the rules.
+kinds:
+  pod:
+    apiGroups: ['']
+    resources: [pods]
+  node:
+    apiGroups: ['']
+    resources: [nodes]
+  nrt:
+    apiGroups: [topology.node.k8s.io]
+    resources: [noderesourcetopologies]
+  podgroup:
+    apiGroups: [scheduling.volcano.sh]
+    resources: [podgroups]
+  replicaset:
+    apiGroups: [apps]
+    resources: [replicasets]
+  statefulset:
+    apiGroups: [apps]
+    resources: [statefulsets]
+  broadcastjob:
+    apiGroups: [apps.kruise.io]
+    resources: [broadcastjobs]
+  nodemetric:
+    apiGroups: [slo.koordinator.sh]
+    resources: [nodemetrics]
+  resourcequota:
+    apiGroups: ['']
+    resources: [resourcequotas]
+  colocation:
+    apiGroups: ['']
+    resources: [configmaps]
+    namespace: koordinator-system
+    resourceNames: [slo-controller-config]
+estimates: [pod, node, resourcequota, nrt]
