@@ -4,13 +4,14 @@ from datetime import UTC, datetime
 
 import msgspec
 
+from schedbus.kinds.pods import is_nominated
 from schedbus.model.estimates import Component, EstimateQuery
 from schedbus.model.pod import Pod, PodSpec
 from schedbus.scheduling import registry
 from schedbus.scheduling.cycle import KindView
 from schedbus.scheduling.rules.numa import fingerprint
 from schedbus.scheduling.solve.estimate import Cluster, estimate
-from tests.support.objects import nrt, pod, pod_spec, zone
+from tests.support.objects import manifest, nrt, pod, pod_spec, zone
 
 HOST = "kubernetes.io/hostname"
 GPU = "example.com/gpu"
@@ -18,6 +19,7 @@ REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 WEB = {"app": "web"}
 
 _SYNCED = KindView(as_of=datetime(2025, 1, 1, tzinfo=UTC))
+_UNWATCHED = KindView(watched=False)
 
 
 def kind_of(manifest):
@@ -55,7 +57,9 @@ def aligned(name, *free_cpus, scope="pod", saw=(), **options):
 
 def add(state, manifest):
     obj = typed(manifest)
-    if isinstance(obj, Pod):
+    if isinstance(obj, Pod) and is_nominated(obj):
+        state.set_nominated([*state.nominated, obj])
+    elif isinstance(obj, Pod):
         state.add_pod(obj)
     else:
         state.put(kind_of(manifest), obj.key, obj)
@@ -69,12 +73,12 @@ def remove(state, manifest):
         state.put(kind_of(manifest), obj.key, None)
 
 
-def cluster_of(manifests, *, informer_mode="shared", profile=registry.DEFAULT):
+def cluster_of(manifests, *, informer_mode="shared", profile=registry.DEFAULT, unwatched=()):
     state = profile.new_state()
     state.set_informer_mode(informer_mode)
     for manifest in manifests:
         add(state, manifest)
-    return Cluster(profile, state, lambda kind: _SYNCED)
+    return Cluster(profile, state, lambda kind: _UNWATCHED if kind.name in unwatched else _SYNCED)
 
 
 def component_of(manifest, replicas=None):
@@ -88,9 +92,30 @@ def component(name="web", replicas=None, **options):
     return component_of(pod(name, **({"labels": {"app": name}} | options)), replicas)
 
 
-def ask(manifests, *components, informer_mode="shared", **query):
-    cluster = cluster_of(manifests, informer_mode=informer_mode)
+def ask(manifests, *components, informer_mode="shared", unwatched=(), **query):
+    cluster = cluster_of(manifests, informer_mode=informer_mode, unwatched=unwatched)
     return estimate(EstimateQuery(components=components, **query), cluster)
+
+
+def priority_class(name, value, **fields):
+    return manifest("scheduling.k8s.io/v1", "PriorityClass", name, value=value, **fields)
+
+
+def runtime_class(name, **fields):
+    return manifest("node.k8s.io/v1", "RuntimeClass", name, handler="runc", **fields)
+
+
+def limit_range(*items, name="limits", namespace="default"):
+    limits = [{"type": "Container"} | item for item in items]
+    return manifest("v1", "LimitRange", name, namespace=namespace, spec={"limits": limits})
+
+
+def disruption_budget(name, allowed, app, namespace="default"):
+    spec = {"selector": {"matchLabels": {"app": app}}, "minAvailable": 1}
+    status = {"disruptionsAllowed": allowed}
+    return manifest(
+        "policy/v1", "PodDisruptionBudget", name, namespace=namespace, spec=spec, status=status
+    )
 
 
 def requirement(key, operator, *values):

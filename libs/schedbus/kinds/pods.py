@@ -2,7 +2,7 @@
 
 from schedbus.kinds.kind import Filters, Index
 from schedbus.model.kruise import controlling_job
-from schedbus.model.pod import Container, ContainerStatus, Pod, Resources
+from schedbus.model.pod import PREEMPT, Container, ContainerStatus, Pod, Resources
 from schedbus.model.ports import host_ports
 from schedbus.model.quantity import format_amount
 from schedbus.model.relevance import is_relevant
@@ -19,12 +19,17 @@ INDEXES: tuple[Index[Pod], ...] = (
         stored=True,
         views=("podgroup", "broadcastjob", "unschedulable"),
     ),
+    Index("nominated", lambda pod: [""] if is_nominated(pod) else (), stored=True),
     Index("namespace", lambda pod: [pod.metadata.namespace]),
     Index("label", lambda pod: pod.metadata.labels.items()),
     Index("port", lambda pod: [port.number for port in host_ports(pod.spec)]),
 )
 
 _STUB_ENTRIES = 64
+
+
+def is_nominated(pod: Pod) -> bool:
+    return bool(pod.status.nominated_node_name and not (pod.spec.node_name or pod.finished))
 
 
 def views(pod: Pod, filters: Filters) -> tuple[str, ...]:
@@ -47,6 +52,10 @@ def views(pod: Pod, filters: Filters) -> tuple[str, ...]:
 def trim(pod: Pod) -> None:
     """Drop what changes often and moves no decision, such as readiness."""
     spec, status = pod.spec, pod.status
+    if spec.preemption_policy == PREEMPT:
+        spec.preemption_policy = ""
+    if spec.node_name:
+        status.nominated_node_name = ""
     for container in spec.containers + spec.init_containers:
         if container.ports:
             container.ports = tuple(port for port in container.ports if port.host_port)
@@ -75,6 +84,7 @@ def essentials(pod: Pod, stub: Pod) -> None:
     stub.spec.containers = (Container(resources=Resources({**requests})),)
     stub.spec.node_name, stub.spec.scheduler_name = pod.spec.node_name, pod.spec.scheduler_name
     stub.spec.priority = pod.spec.priority
+    stub.status.nominated_node_name = pod.status.nominated_node_name
     stub.spec.priority_class_name = pod.spec.priority_class_name
     stub.status.phase, stub.status.qos_class = pod.status.phase, pod.status.qos_class
 

@@ -23,6 +23,11 @@ class Component(Message, kw_only=True, omit_defaults=True):
     """How many are wanted. In a set, how many one set has: 1 unless given."""
     one_per_node: bool = False
     """No node gets a second one, as with a DaemonSet."""
+    admitted: bool | None = None
+    """The template is a pod as the API server returned it, so admission is not applied again.
+
+    If this is left out, a stated `priority`, or an `overhead` with no class, is the sign of one.
+    """
 
 
 class EstimateQuery(Message, kw_only=True, omit_defaults=True):
@@ -56,6 +61,34 @@ class QuotaLimit(Message, kw_only=True):
     resource: str
     replicas: int
     reason: str
+
+
+class AdmissionRefusal(Message, kw_only=True):
+    """Why the API server would not create a pod."""
+
+    pods: str
+    """The component's name."""
+    kind: str
+    name: str
+    """Of the object that refuses it, such as a LimitRange. Empty if there is none."""
+    reason: str
+
+
+class Victim(Message, kw_only=True):
+    namespace: str
+    name: str
+    node: str
+    priority: int
+    created: datetime | None
+    budget: str = ""
+    """The PodDisruptionBudget that its eviction would break. That does not prevent it."""
+
+
+class Preemption(Message, kw_only=True):
+    exact: bool
+    """Whether the scheduler would reach `withPreemption`."""
+    victims: list[Victim]
+    """Who would likely be evicted for the first pods that are wanted and do not fit: up to 8."""
 
 
 class NodeReason(Message, kw_only=True):
@@ -104,6 +137,12 @@ class Estimate(Message, kw_only=True):
     fit_on_nodes: int = 0
     """The count before quotas."""
     quota: QuotaLimit | None = None
+    refusal: AdmissionRefusal | None = None
+    """If there is one, `replicas` is 0."""
+    with_preemption: int | None = None
+    """The count if pods of lower priority gave way."""
+    preemption: Preemption | None = None
+    """None if these pods can preempt no other."""
     ignored: list[str]
     """What may apply, and is not modelled."""
     next: str | None = None

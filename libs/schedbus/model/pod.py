@@ -5,6 +5,8 @@ from msgspec import field
 from schedbus.model.meta import Condition, Fields, LabelSelector, Object, ObjectMeta, Requirement
 from schedbus.model.quantity import ResourceList
 
+PREEMPT = "PreemptLowerPriority"
+
 
 class Resources(Fields):
     requests: ResourceList = {}
@@ -100,6 +102,9 @@ class PodSpec(Fields):
     affinity: Affinity | None = None
     tolerations: tuple[Toleration, ...] = ()
     topology_spread_constraints: tuple[SpreadConstraint, ...] = ()
+    runtime_class_name: str = ""
+    preemption_policy: str = ""
+    """On the bus, only if it is not the default."""
 
     @property
     def running_containers(self) -> tuple[Container, ...]:
@@ -136,6 +141,8 @@ class PodStatus(Fields):
     conditions: tuple[Condition, ...] = ()
     container_statuses: tuple[ContainerStatus, ...] = ()
     init_container_statuses: tuple[ContainerStatus, ...] = ()
+    nominated_node_name: str = ""
+    """On the bus, only while the pod has no node."""
 
 
 class Pod(Object):

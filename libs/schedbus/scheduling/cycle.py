@@ -1,8 +1,9 @@
 """What every part of one question looks at."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
+from functools import cached_property
 from typing import Any, TypeVar
 
 from schedbus.kinds import Kind
@@ -56,6 +57,39 @@ class CycleState:
     """What may apply, and is not modelled."""
     read: dict[str, KindView] = field(default_factory=dict)
     """The kinds that the answer rests on."""
+    guesses: set[str] = field(default_factory=set)
+    """What was supposed, each as the doubt that it would be."""
+    flipped: str = ""
+    """The one guess to make the other way."""
+
+    def afresh(self, state: ClusterState, flipped: str = "") -> "CycleState":
+        """For another pass over the same question, which adds to the same `read` and `ignored`."""
+        return replace(self, state=state, pod_sets=(), doubts=set(), guesses=set(), flipped=flipped)
+
+    def suppose(self, doubt: str, default: bool) -> bool:
+        """Guess at what no object tells. The answer has this doubt if the guess changes it."""
+        self.guesses.add(doubt)
+        return default != (doubt == self.flipped)
+
+    @cached_property
+    def nominated(self) -> list[tuple[int, Pod]]:
+        """The waiting pods that hold room against the new ones, each with the row that it holds."""
+        waiting, rows = self.state.nominated, self.index.rows
+        if not (waiting and self.pod_sets):
+            return []
+        self.budget.spend(3 * len(waiting))
+        priorities = [each.spec.priority or 0 for each in self.pod_sets]
+        own = {each.component.template.metadata.uid for each in self.pod_sets} - {""}
+        found = [
+            (rows[pod.status.nominated_node_name], pod)
+            for pod in waiting
+            if pod.status.nominated_node_name in rows
+            and (pod.spec.priority or 0) >= min(priorities)
+            and pod.metadata.uid not in own
+        ]
+        if any((pod.spec.priority or 0) < max(priorities) for _, pod in found):
+            self.doubts.add("a nominated pod holds room against only some of these pods")
+        return found
 
     @property
     def index(self) -> NodeIndex:

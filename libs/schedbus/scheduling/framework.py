@@ -125,7 +125,7 @@ class AdmissionPlugin(Plugin):
     """A step between a template and the scheduler."""
 
     def admit(self, pod_set: PodSet) -> PodSet:
-        """The pods as this step leaves them."""
+        """The pods as this step leaves them, or refused. A stored pod does not come here."""
         return pod_set
 
     def ceiling(self, demand: Demand) -> QuotaLimit | None:

@@ -1,10 +1,14 @@
 """Pods of one shape, as the API server would store them."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
+
+from msgspec import structs
 
 from schedbus.model.errors import InputError
-from schedbus.model.estimates import MAX_REPLICAS, Component
+from schedbus.model.estimates import MAX_REPLICAS, AdmissionRefusal, Component
 from schedbus.model.pod import PodSpec
 from schedbus.model.qos import is_scheduled
 from schedbus.model.quantity import Amounts
@@ -20,6 +24,7 @@ class PodSet:
     """With defaults filled in, and whatever admission has added."""
     partial: bool = False
     """Its labels, limits and containers are unknown."""
+    refusal: AdmissionRefusal | None = None
 
     @classmethod
     def of(cls, component: Component, *, partial: bool = False) -> "PodSet":
@@ -46,6 +51,31 @@ class PodSet:
     @property
     def replicas(self) -> int:
         return 1 if self.component.replicas is None else self.component.replicas
+
+    @property
+    def is_final(self) -> bool:
+        """Whether admission has no more to do with it."""
+        if self.partial or self.refusal or self.component.admitted is not None:
+            return bool(self.partial or self.refusal or self.component.admitted)
+        stated = self.component.template.spec
+        return stated.priority is not None or bool(
+            stated.overhead and not stated.runtime_class_name
+        )
+
+    def changed(self, **spec: Any) -> "PodSet":
+        return replace(self, spec=structs.replace(self.spec, **spec))
+
+    def refused(self, kind: str, name: str, complaint: str) -> "PodSet":
+        refusal = AdmissionRefusal(pods=self.name, kind=kind, name=name[:317], reason=complaint)
+        return replace(self, refusal=refusal)
+
+    def selecting(self, labels: Mapping[str, str], kind: str, name: str) -> "PodSet":
+        """With the node selector of this object merged into its own, or refused if they clash."""
+        own = self.spec.node_selector
+        for key, value in labels.items():
+            if own.get(key, value) != value:
+                return self.refused(kind, name, f"it selects nodes by another value of {key[:317]}")
+        return self.changed(node_selector={**own, **labels})
 
     @cached_property
     def request(self) -> Amounts:

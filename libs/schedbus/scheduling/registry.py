@@ -1,6 +1,11 @@
 """Every rule that an estimate applies. Where several keep a pod off a node, the first is named."""
 
+from schedbus.scheduling.admission.limit_range import LimitRanger
+from schedbus.scheduling.admission.namespace import Namespaces
+from schedbus.scheduling.admission.priority import Priority
 from schedbus.scheduling.admission.quota import ResourceQuotas
+from schedbus.scheduling.admission.runtime_class import RuntimeClasses
+from schedbus.scheduling.admission.tolerations import DefaultTolerations
 from schedbus.scheduling.framework import Profile
 from schedbus.scheduling.rules.affinity.rule import InterPodAffinity
 from schedbus.scheduling.rules.node_selection import NodeSelection
@@ -13,6 +18,11 @@ from schedbus.scheduling.rules.unmodelled import Unmodelled
 
 DEFAULT = Profile(
     admission=[
+        LimitRanger,
+        Namespaces,
+        Priority,
+        DefaultTolerations,
+        RuntimeClasses,
         ResourceQuotas,
     ],
     rules=[

@@ -30,7 +30,7 @@ _PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 _UNUSED: dict[type, str] = {
     pod.PodSpec: """automountServiceAccountToken dnsConfig dnsPolicy enableServiceLinks
         ephemeralContainers hostAliases hostIPC hostPID hostUsers hostname hostnameOverride
-        imagePullSecrets os preemptionPolicy readinessGates resourceClaims runtimeClassName
+        imagePullSecrets os readinessGates resourceClaims
         schedulingGates securityContext serviceAccount serviceAccountName setHostnameAsFQDN
         shareProcessNamespace subdomain terminationGracePeriodSeconds volumes""",
     pod.Container: """args command env envFrom image imagePullPolicy lifecycle livenessProbe
@@ -134,6 +134,3 @@ def _unmodelled(spec: Field) -> Iterator[str]:
         yield DRA_CLAIMS
     if spec["schedulingGates"]:
         yield "scheduling gates"
-    # Admission copies a class's overhead and node selection into the pod that it stores.
-    if spec["runtimeClassName"] and not spec["overhead"]:
-        yield "RuntimeClass overhead and node selection"

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 
 from schedbus.kinds import RESOURCEQUOTA
+from schedbus.kinds.admission import LIMITRANGE
 from schedbus.model.estimates import MAX_REPLICAS, QuotaLimit
 from schedbus.model.labels import satisfies
 from schedbus.model.meta import Requirement
@@ -37,7 +38,7 @@ def quota_usage(spec: PodSpec) -> Nanos:
 
 
 class ResourceQuotas(AdmissionPlugin):
-    kinds = (RESOURCEQUOTA,)
+    kinds = (RESOURCEQUOTA, LIMITRANGE)
 
     def ceiling(self, demand: Demand) -> QuotaLimit | None:
         """The line that admits the fewest units."""
@@ -55,7 +56,8 @@ class ResourceQuotas(AdmissionPlugin):
                 refusals += (refusal for each in mine for refusal in _unstated(quota, each))
         tightest = min(limits, key=lambda e: (e.replicas, e.name, e.resource), default=None)
         if refusals and (tightest is None or tightest.replicas):
-            self.cycle.doubts.add(LIMIT_RANGE)
+            if not self.cycle.require(LIMITRANGE):
+                self.cycle.doubts.add(LIMIT_RANGE)
             return refusals[0]
         return tightest
 

@@ -24,6 +24,8 @@ class NodePorts(Rule):
         for number in numbers:
             for row, pod in cycle.running(pods.find("port", number) if pods else (), 3):
                 self._take(row, host_ports(pod.spec))
+        for row, pod in cycle.nominated if numbers else ():
+            self._take(row, host_ports(pod.spec))
 
     def applies_to(self, pod_set: PodSet) -> bool:
         return pod_set in self._wanted

@@ -10,6 +10,7 @@ import numpy as np
 from schedbus.kinds import NODE
 from schedbus.model.qos import is_native
 from schedbus.model.quantity import Amounts, readable_amounts
+from schedbus.model.requests import effective_request
 from schedbus.scheduling.capacity import TOO_MANY_PODS, NodeCapacity, Reason
 from schedbus.scheduling.cycle import CycleState
 from schedbus.scheduling.framework import Assignment, Rule
@@ -62,6 +63,11 @@ class NodeResources(Rule):
         cycle.budget.spend(len(names) * (1 + len(nothing) // 500))
         self._allocatable = {name: table.allocatable.get(name, nothing) for name in names}
         self._free = {name: np.maximum(table.free.get(name, nothing), 0) for name in names}
+        for row, pod in cycle.nominated:
+            cycle.budget.spend(20)
+            held = effective_request(pod) | {"pods": 1}
+            for name in names & held.keys():
+                self._free[name][row] = max(int(self._free[name][row]) - held[name], 0)
 
     def limit(self, pod_set: PodSet, capacity: NodeCapacity) -> None:
         needs = self._needs[pod_set]

@@ -51,6 +51,11 @@ class PodTopologySpread(Rule):
             for row, pod in cycle.selected_pods(selector, [pod_set.namespace])
             if pod.metadata.deletion_timestamp is None
         ]
+        if any(
+            pod.metadata.namespace == pod_set.namespace and selects(selector, pod.metadata.labels)
+            for _, pod in cycle.nominated
+        ):
+            cycle.doubts.add("a nominated pod will count for the spread once it is bound")
         moved_by = {
             other
             for other in cycle.pod_sets

@@ -1,39 +1,32 @@
-"""How many more fit, and why not more: admission, the rules and a solver put together."""
+"""How many more fit, and why not more: the answer to a query, from as many passes as it needs."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 import msgspec
-import numpy as np
 
-from schedbus.kinds import NODE, POD, Kind
+from schedbus.kinds import Kind
 from schedbus.model.errors import InputError
 from schedbus.model.estimates import (
     MAX_PAGE,
-    MAX_REPLICAS,
-    Component,
     Estimate,
     EstimateQuery,
-    QuotaLimit,
+    Preemption,
 )
 from schedbus.model.labels import parse_selector
 from schedbus.scheduling.budget import Budget
-from schedbus.scheduling.capacity import NodeCapacity
 from schedbus.scheduling.cycle import CycleState, KindView
-from schedbus.scheduling.framework import AdmissionPlugin, Demand, Profile
+from schedbus.scheduling.framework import Profile
 from schedbus.scheduling.pod_set import PodSet
-from schedbus.scheduling.solve.count import count_replicas
-from schedbus.scheduling.solve.placement import Placement
+from schedbus.scheduling.solve.evaluate import Evaluation, evaluate
+from schedbus.scheduling.solve.preemption import likely_victims, preempting_priority
 from schedbus.scheduling.solve.report import describe_nodes
-from schedbus.scheduling.solve.sets import Sets, count_sets, place_set
 from schedbus.scheduling.state.cluster import ClusterState
 
 MAX_QUERY_BYTES = 256 * 1024
 MAX_COMPONENTS = 64
-
-ASSUMED = "the assumed workloads were placed first-fit"
 
 
 @dataclass(frozen=True)
@@ -69,78 +62,62 @@ def estimate(query: EstimateQuery, cluster: Cluster, budget: Budget | None = Non
     budget = budget or Budget()
     budget.spend(4 * check_query(query))
     selector = parse_selector(query.selector)
-    cycle = CycleState(cluster.state, budget, selector, cluster.view_of, query.allow_stale)
-    cycle.require(POD, NODE)
-    admission = [plugin(cycle) for plugin in cluster.profile.admission]
-    asked = _admit(query.components, admission, query.partial)
-    assumed = [_admit(workload, admission, query.partial) for workload in query.assumed]
-    coming = [each for workload in assumed for each in workload]
-    unit = {each: size for each in asked if (size := each.replicas if query.together else 1)}
-    if not unit and not query.partial:
-        raise InputError("a set needs at least one pod, and every workload here has 0 replicas")
+    blank = CycleState(cluster.state, budget, selector, cluster.view_of, query.allow_stale)
 
-    cycle.pod_sets = [*coming, *unit]
-    before_nodes = set(cycle.doubts)
-    placement = Placement(cycle, cluster.profile.rules)
-    sets = count(placement, unit, assumed)
-    on_nodes, cycle.doubts = cycle.doubts, before_nodes
-    charges = {each: placement.charges(each) for each in cycle.pod_sets}
-    quota = _tightest(admission, Demand(unit, coming, charges))
-    # Where admission refuses the first pod, it does not matter what the nodes would take.
-    doubts = cycle.doubts if quota and not quota.replicas else cycle.doubts | on_nodes
+    def ask(state: ClusterState = cluster.state, flipped: str = "") -> Evaluation:
+        return evaluate(query, cluster.profile, blank.afresh(state, flipped))
 
-    views = [view for view in cycle.read.values() if view.watched and not view.absent]
-    times = [view.as_of for view in views if view.as_of]
+    found = ask()
+    guesses = found.cycle.guesses
+    doubts = found.doubts | {why for why in guesses if ask(flipped=why).replicas != found.replicas}
     answer = Estimate(
-        replicas=min(sets.whole, quota.replicas) if quota else sets.whole,
+        replicas=found.replicas,
         exact=not doubts,
         inexact=sorted(doubts),
         wanted=None if query.together else query.components[0].replicas,
-        request=_request(unit),
+        request=_request(found.unit),
         nodes={},
         limited_by={},
         excluded={},
-        fit_on_nodes=sets.whole,
-        quota=quota,
-        ignored=sorted(cycle.ignored.union(query.ignored)),
+        fit_on_nodes=found.sets.whole,
+        quota=found.quota,
+        refusal=found.refusal,
+        with_preemption=found.replicas,
+        ignored=[],
         cluster=cluster.name,
-        as_of=min(times) if times and len(times) == len(views) else None,
-        stale=any(view.problem for view in views),
+        as_of=None,
+        stale=False,
     )
-    if unit:
-        describe_nodes(answer, query, cycle.index.names, sets)
+    if found.unit:
+        describe_nodes(answer, query, found.cycle.index.names, found.sets)
+    # A pod must be admitted before it can preempt.
+    limited_by_nodes = not found.refusal and found.sets.whole == found.replicas
+    if limited_by_nodes and (below := preempting_priority(found.cycle, found.unit)) is not None:
+        evicted = ask(cluster.state.without_priorities_below(below, budget))
+        _describe_preemption(answer, found, evicted, cluster.profile, below)
+    _describe_sources(answer, query, found.cycle)
     return answer
 
 
-def count(
-    placement: Placement, unit: Mapping[PodSet, int], assumed: Sequence[Sequence[PodSet]] = ()
-) -> Sets:
-    """`unit` has the pods of each set that count as one. The assumed workloads go first."""
-    for workload in assumed:
-        place_set(placement, workload)
-        placement.cycle.doubts.add(ASSUMED)
-    if len(unit) > 1:
-        return count_sets(placement, list(unit))
-    if not unit:
-        size = len(placement.cycle.index)
-        return Sets(MAX_REPLICAS if size else 0, np.zeros(size, np.int64), NodeCapacity(size))
-    [(pod_set, size)] = unit.items()
-    capacity = count_replicas(placement, pod_set)
-    return Sets(min(int(capacity.counts.sum()) // size, MAX_REPLICAS), capacity.counts, capacity)
+def _describe_preemption(
+    answer: Estimate, found: Evaluation, evicted: Evaluation, profile: Profile, below: int
+) -> None:
+    answer.with_preemption = max(evicted.replicas, found.replicas)
+    # The scheduler evicts on one node at a time, which a rule across nodes may not be content with.
+    tied = any(found.placement.constraints.values())
+    answer.preemption = Preemption(exact=answer.exact and not (tied or evicted.doubts), victims=[])
+    if (short := min(answer.wanted or 1, answer.with_preemption) - found.replicas) > 0:
+        pod_set, size = max(found.unit.items(), key=lambda each: each[1])
+        cycle, rules = found.cycle, profile.rules
+        answer.preemption.victims = likely_victims(cycle, rules, pod_set, below, short * size)
 
 
-def _admit(
-    components: Sequence[Component], admission: Sequence[AdmissionPlugin], partial: bool
-) -> list[PodSet]:
-    pod_sets = [PodSet.of(each, partial=partial) for each in components]
-    for plugin in admission:
-        pod_sets = [plugin.admit(each) for each in pod_sets]
-    return pod_sets
-
-
-def _tightest(admission: Sequence[AdmissionPlugin], demand: Demand) -> QuotaLimit | None:
-    ceilings = [ceiling for plugin in admission if (ceiling := plugin.ceiling(demand))]
-    return min(ceilings, key=lambda each: each.replicas, default=None)
+def _describe_sources(answer: Estimate, query: EstimateQuery, cycle: CycleState) -> None:
+    views = [view for view in cycle.read.values() if view.watched and not view.absent]
+    times = [view.as_of for view in views if view.as_of]
+    answer.as_of = min(times) if times and len(times) == len(views) else None
+    answer.stale = any(view.problem for view in views)
+    answer.ignored = sorted(cycle.ignored.union(query.ignored))
 
 
 def _request(unit: Mapping[PodSet, int]) -> dict[str, int]:

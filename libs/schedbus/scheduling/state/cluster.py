@@ -1,8 +1,7 @@
 """The cluster at one moment: its objects, each node's totals, and the rules' tables."""
 
 import copy
-from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import islice
 from typing import Any, Self, TypeVar
 
@@ -13,6 +12,7 @@ from schedbus.model.meta import Object
 from schedbus.model.node import Node, Totals
 from schedbus.model.pod import Pod
 from schedbus.model.requests import effective_request
+from schedbus.scheduling.budget import Budget
 from schedbus.scheduling.state.nodes import NOWHERE, NodeIndex
 from schedbus.scheduling.state.objects import ObjectStore
 from schedbus.scheduling.state.table import Changes, Table
@@ -40,6 +40,8 @@ class ClusterState:
         self.totals: dict[str, Totals] = {}
         """By node name, whether or not there is such a node."""
         self.informer_mode = "shared"
+        self.nominated: Sequence[Pod] = ()
+        """The pods that wait for a node on which they have preempted others."""
         self.revision = 0
         """Rises with every change."""
         self._stores = {kind.name: ObjectStore(kind) for kind in (POD, NODE, *kinds)}
@@ -50,6 +52,8 @@ class ClusterState:
         self._changed_nodes: dict[str, None] = {}
         self._changed_objects: dict[str, dict[str, Any]] = {}
         self._moved = False
+        self._by_priority: dict[str, tuple[Totals, dict[int, Totals]]] = {}
+        """Shared with forks. An entry holds for as long as its totals are the node's own."""
 
     def fork(self) -> Self:
         """A state that changes apart from this one. Another thread may have it."""
@@ -93,6 +97,39 @@ class ClusterState:
         if missing := self.unloaded(self.objects(NODE)):
             raise PodsNotLoadedError(missing)
         return self.objects(POD)
+
+    def by_priority(self, node: str) -> Mapping[int, Totals]:
+        """A node's totals, split by its pods' priority."""
+        totals, known = self.totals_of(node), self._by_priority.get(node)
+        if known is None or known[0] is not totals:
+            parts: dict[int, Totals] = {}
+            for pod in self.pods_on(node):
+                if not pod.finished:
+                    priority = pod.spec.priority or 0
+                    parts[priority] = _sum([parts.get(priority, _NO_PODS), _totals_of(pod)])
+            known = self._by_priority[node] = totals, parts
+        return known[1]
+
+    def without_priorities_below(self, priority: int, budget: Budget) -> Self:
+        """A fork to read, in which those pods have been evicted."""
+        self.pods()
+        other = self.fork()
+        other._by_priority = {}
+        other.objects(POD).visible = lambda pod: (pod.spec.priority or 0) >= priority
+        for name in self.index.names:
+            known = self._by_priority.get(name)
+            fresh = known is not None and known[0] is self.totals_of(name)
+            budget.spend(2 if fresh else 30 * self.totals_of(name).requested.get("pods", 0))
+            parts = self.by_priority(name)
+            if min(parts, default=priority) < priority:
+                budget.spend(30)
+                other._set_totals(name, _sum(v for key, v in parts.items() if key >= priority))
+        return other
+
+    def set_nominated(self, pods: Sequence[Pod]) -> None:
+        if pods != self.nominated:
+            self.nominated = pods
+            self.revision += 1
 
     def put(self, kind: Kind[T], key: str, obj: T | None) -> list[str]:
         """Store or remove an object other than a pod. Returns the nodes that this changes."""
@@ -152,6 +189,7 @@ class ClusterState:
     def unload_pods(self) -> None:
         self.objects(POD).clear()
         self._loaded = set()
+        self._by_priority = {}
 
     @property
     def settled(self) -> bool:
@@ -186,24 +224,33 @@ class ClusterState:
         return list(self._tables.values())
 
     def _count(self, pod: Pod, sign: int) -> None:
-        totals = self.totals_of(pod.spec.node_name)
-        if not pod.finished:
-            requested = Counter(totals.requested)
-            requested.update({name: sign * n for name, n in effective_request(pod).items()})
-            requested["pods"] += sign
-            totals = Totals(
-                {name: amount for name, amount in requested.items() if amount},
-                totals.repelling + sign * bool(pod.spec.anti_affinity),
-            )
-        self._set_totals(pod.spec.node_name, totals if totals.requested else None)
+        node = pod.spec.node_name
+        self._set_totals(node, _sum([self.totals_of(node), _totals_of(pod, sign)]))
 
     def _set_totals(self, node: str, totals: Totals | None) -> None:
         self.revision += 1
         self._changed_nodes[node] = None
-        if totals is None:
+        if totals is None or not totals.requested:
             self.totals.pop(node, None)
         else:
             self.totals[node] = totals
+
+
+def _totals_of(pod: Pod, sign: int = 1) -> Totals:
+    if pod.finished:
+        return _NO_PODS
+    requested = {name: sign * amount for name, amount in effective_request(pod).items()}
+    return Totals(requested | {"pods": sign}, sign * bool(pod.spec.anti_affinity))
+
+
+def _sum(parts: Iterable[Totals]) -> Totals:
+    requested: dict[str, int] = {}
+    repelling = 0
+    for each in parts:
+        repelling += each.repelling
+        for name, amount in each.requested.items():
+            requested[name] = requested.get(name, 0) + amount
+    return Totals({name: amount for name, amount in requested.items() if amount}, repelling)
 
 
 def _placement_facts(node: Any) -> object:

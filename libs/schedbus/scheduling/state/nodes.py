@@ -152,6 +152,10 @@ class NodeIndex:
         return Groups.by(tuple(map(node.metadata.labels.get, _ZONE_KEYS)) for node in self.nodes)
 
     @cached_property
+    def taint_keys(self) -> frozenset[str]:
+        return frozenset(taint.key for node in self.nodes for taint in node.spec.taints)
+
+    @cached_property
     def _taints(self) -> Groups:
         return Groups.by(
             (spec.unschedulable, *((each.key, each.value, each.effect) for each in spec.taints))

@@ -1,7 +1,7 @@
 """The objects of one kind, with its indexes."""
 
 import copy
-from collections.abc import Hashable, Iterator, KeysView, Mapping, ValuesView
+from collections.abc import Callable, Collection, Hashable, Iterator, KeysView, Mapping
 from typing import Any, Generic, Self, TypeVar
 
 from schedbus.kinds import Kind
@@ -16,6 +16,8 @@ class ObjectStore(Mapping[str, T], Generic[T]):
     def __init__(self, kind: Kind[T]) -> None:
         self.kind = kind
         self._indexers = {each.name: each.values for each in kind.indexes if not each.views}
+        self.visible: Callable[[T], bool] | None = None
+        """Hides the other objects from `find` and `values`, which is quicker than removing them."""
         self.clear()
 
     def clear(self) -> None:
@@ -44,12 +46,14 @@ class ObjectStore(Mapping[str, T], Generic[T]):
     def keys(self) -> KeysView[str]:
         return self._objects.keys()
 
-    def values(self) -> ValuesView[T]:
-        return self._objects.values()
+    def values(self) -> Collection[T]:  # type: ignore[override]
+        found = self._objects.values()
+        return found if self.visible is None else list(filter(self.visible, found))
 
-    def find(self, index: str, value: Hashable) -> ValuesView[T]:
+    def find(self, index: str, value: Hashable) -> Collection[T]:
         """The objects that have this value in one of the kind's indexes, in no fixed order."""
-        return self._indexes[index].get(value, {}).values()
+        found = self._indexes[index].get(value, {}).values()
+        return found if self.visible is None else list(filter(self.visible, found))
 
     def nodes_of(self, obj: T | None) -> list[str]:
         """The nodes that an object describes."""

@@ -1,7 +1,7 @@
 import pytest
 
 from schedbus.scheduling.admission.quota import LIMIT_RANGE
-from tests.support.clusters import GPU, apart, ask, component, term
+from tests.support.clusters import GPU, apart, ask, component, priority_class, term
 from tests.support.objects import node, resourcequota
 
 PLENTY = {GPU: "1k", "ephemeral-storage": "1Ti", "hugepages-2Mi": "1Ti"}
@@ -9,6 +9,7 @@ NODE = node("n1", cpu="1k", memory="1Ti", pods=100, extended=PLENTY)
 REQUESTS = {"cpu": "1", "memory": "1Gi", "ephemeral-storage": "1Gi", "hugepages-2Mi": "2Mi", GPU: 2}
 MAIN = {"resources": {"requests": REQUESTS, "limits": REQUESTS | {"cpu": "2"}}}
 POD = component(containers=[MAIN])
+CLASSES = [priority_class("high", 0), priority_class("low", 0)]
 
 
 def quota(hard, used=None, name="team", **options):
@@ -40,7 +41,7 @@ def scoped(*requirements):
     ],
 )
 def test_lines(hard, used, expected):
-    answer = ask([NODE, quota(hard, used)], POD)
+    answer = ask([NODE, *CLASSES, quota(hard, used)], POD)
     assert (answer.replicas, answer.fit_on_nodes, answer.exact) == (expected, 100, True)
 
 
@@ -50,7 +51,7 @@ def test_the_tightest_quota_of_the_namespace_is_named():
         quota({"memory": "8Gi"}, {"memory": "5632Mi"}, name="tight"),
         quota({"pods": "0"}, namespace="other"),
     ]
-    found = ask([NODE, *quotas], POD).quota
+    found = ask([NODE, *CLASSES, *quotas], POD).quota
     assert (found.name, found.resource, found.replicas) == ("default/tight", "memory", 2)
     assert found.reason == "2560Mi of 8Gi left"
 
@@ -81,26 +82,28 @@ def test_the_tightest_quota_of_the_namespace_is_named():
     ],
 )
 def test_scopes(scopes, fields, applies):
-    answer = ask([NODE, quota({"pods": "1"}, **scopes)], component(**fields))
+    answer = ask([NODE, *CLASSES, quota({"pods": "1"}, **scopes)], component(**fields))
     assert answer.replicas == (1 if applies else 100)
 
 
 def test_a_pod_that_does_not_state_what_is_limited_is_refused():
-    answer = ask([NODE, quota({"limits.cpu": "10"})], component(cpu="1"))
-    assert (answer.replicas, answer.inexact) == (0, [LIMIT_RANGE])
+    answer = ask([NODE, *CLASSES, quota({"limits.cpu": "10"})], component(cpu="1"))
+    assert (answer.replicas, answer.inexact) == (0, [])
     assert answer.quota.reason == "every container must state limits.cpu"
+    unsure = ask([NODE, quota({"limits.cpu": "10"})], component(cpu="1"), unwatched=["limitrange"])
+    assert (unsure.replicas, unsure.inexact) == (0, [LIMIT_RANGE])
 
 
 @pytest.mark.parametrize(("line", "expected"), [(f"requests.{GPU}", 0), ("requests.storage", 100)])
 def test_usage_that_is_not_counted_yet_holds_back_every_pod(line, expected):
     uncounted = resourcequota("team", {line: "8"}, used={})
-    assert ask([NODE, uncounted], component()).replicas == expected
+    assert ask([NODE, *CLASSES, uncounted], component()).replicas == expected
 
 
 def test_a_set_is_charged_for_its_components_in_scope():
     limit = quota({"cpu": "20"}, **scoped(("PriorityClass", "In", ["high"])))
     high = component("worker", 3, cpu="2", priorityClassName="high")
-    assert ask([NODE, limit], high, component("ps", 2, cpu="5"), together=True).replicas == 3
+    assert ask([NODE, *CLASSES, limit], high, component("ps", 2, cpu="5"), together=True).replicas == 3
 
 
 @pytest.mark.parametrize(
@@ -108,7 +111,7 @@ def test_a_set_is_charged_for_its_components_in_scope():
 )
 def test_assumed_workloads_are_charged_first(namespace, replicas, expected):
     assumed = [[component("coming", replicas, cpu="1", namespace=namespace)]]
-    answer = ask([NODE, quota({"cpu": "10"})], component(cpu="1"), assumed=assumed)
+    answer = ask([NODE, *CLASSES, quota({"cpu": "10"})], component(cpu="1"), assumed=assumed)
     assert answer.replicas == expected
 
 
@@ -123,4 +126,4 @@ def test_assumed_workloads_are_charged_first(namespace, replicas, expected):
 )
 def test_a_partly_known_pod(limit, expected):
     pod = component(containers=[{"resources": {"requests": REQUESTS}}])
-    assert ask([NODE, limit], pod, partial=True).replicas == expected
+    assert ask([NODE, *CLASSES, limit], pod, partial=True).replicas == expected

@@ -17,7 +17,7 @@ from tests.support.clusters import (
     taint,
     term,
 )
-from tests.support.objects import node
+from tests.support.objects import manifest, node
 
 # Room for 10 pods in zone a, 3 in zone b and 2 outside any zone.
 NODES = [
@@ -99,12 +99,21 @@ def test_anti_affinity(terms, others, expected):
         ({"namespaces": ["other"]}, (5, [])),
         ({"namespaceSelector": {}}, (5, [])),
         ({"namespaceSelector": NAMED_OTHER}, (5, [])),
-        ({"namespaceSelector": {"matchLabels": {"team": "a"}}}, (5, [UNKNOWN_NAMESPACES])),
+        ({"namespaceSelector": {"matchLabels": {"team": "a"}}}, (5, [])),
+        ({"namespaceSelector": {"matchLabels": {"team": "b"}}}, (15, [])),
     ],
 )
 def test_namespaces_of_a_term(scope, expected):
     other = resident("db", "a1", labels=DB, namespace="other")
-    assert count([other], affinity=apart(term("zone", "db", **scope))) == expected
+    home = manifest("v1", "Namespace", "other", labels={"team": "a"})
+    assert count([other, home], affinity=apart(term("zone", "db", **scope))) == expected
+
+
+def test_without_the_labels_of_namespaces_the_reading_that_admits_fewer_holds():
+    cluster = [node("a"), resident("db", "a", labels=DB, namespace="other")]
+    shy = apart(term(HOST, "db", namespaceSelector={"matchLabels": {"team": "b"}}))
+    answer = ask(cluster, component(affinity=shy), unwatched=["namespace"])
+    assert (answer.replicas, answer.inexact) == (0, [UNKNOWN_NAMESPACES])
 
 
 @pytest.mark.parametrize(("namespace", "expected"), [("default", 5), ("other", 15)])

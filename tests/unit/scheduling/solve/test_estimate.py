@@ -11,6 +11,7 @@ from schedbus.kinds import COLOCATION
 from schedbus.model.errors import InputError, NotReadyError
 from schedbus.model.estimates import MAX_REPLICAS, EstimateQuery
 from schedbus.scheduling import registry
+from schedbus.scheduling.admission.priority import Priority
 from schedbus.scheduling.budget import Budget, OverBudgetError
 from schedbus.scheduling.cycle import KindView
 from schedbus.scheduling.framework import Profile, Rule
@@ -217,8 +218,6 @@ def test_nodes_are_paged_and_counts_are_not():
     ("fields", "expected"),
     [
         ({}, []),
-        ({"memory": None}, ["LimitRange defaults"]),
-        ({"priorityClassName": "high"}, ["preemption"]),
         ({"schedulerName": "volcano"}, ["Volcano queues"]),
         ({"schedulerName": "mine"}, ["rules of the scheduler mine"]),
     ],
@@ -286,7 +285,7 @@ def test_a_kind_holds_up_only_the_answers_that_read_it():
         def applies_to(self, pod_set):
             return pod_set.name == "needy" and self.cycle.require(COLOCATION)
 
-    profile = Profile([], [NodeResources, ReadsConfigMaps])
+    profile = Profile([Priority], [NodeResources, ReadsConfigMaps])
     views = {COLOCATION: KindView(problem="colocation is syncing")}
     cluster = replace(
         cluster_of([node("a")], profile=profile), view_of=lambda kind: views.get(kind, KindView())

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
+from schedbus.kinds.admission import NAMESPACE
 from schedbus.model.labels import satisfies, selects
 from schedbus.model.pod import PodAffinityTerm
 from schedbus.scheduling.budget import weight
@@ -14,6 +15,7 @@ from schedbus.scheduling.framework import Assignment, Constraint, Rule
 from schedbus.scheduling.pod_set import PodSet
 from schedbus.scheduling.rules.affinity.constraints import Affinity, AntiAffinity
 from schedbus.scheduling.rules.affinity.table import AntiAffinityTable
+from schedbus.scheduling.state.nodes import Groups
 
 ANTI_AFFINITY = Reason(
     "affinity",
@@ -23,6 +25,7 @@ ANTI_AFFINITY = Reason(
     curable=True,
 )
 REPELLED = Reason("affinity", "existing-anti-affinity", "anti-affinity of other pods", curable=True)
+NOMINATED = Reason("affinity", "nominated", "anti-affinity with a nominated pod")
 
 UNKNOWN_NAMESPACES = "a namespaceSelector needs labels of namespaces, which are not watched"
 
@@ -36,7 +39,7 @@ class _Term:
     home: str
     """The namespace of the pod that has the term."""
     in_doubt: bool
-    """The answer where a namespace's labels would decide: whichever lets fewer pods in."""
+    """The answer where unknown labels of a namespace would decide: whichever lets fewer pods in."""
 
     @property
     def namespaces(self) -> Sequence[str] | None:
@@ -47,12 +50,18 @@ class _Term:
         covered = _covers(self.term, self.home, namespace)
         if covered is False or not selects(self.term.label_selector, labels):
             return False
-        if covered is None:
+        if covered:
+            return True
+        if not self.cycle.require(NAMESPACE):
             self.cycle.doubts.add(UNKNOWN_NAMESPACES)
-        return covered or self.in_doubt
+            return self.in_doubt
+        known = self.cycle.objects(NAMESPACE).get(namespace)
+        own = known.metadata.labels if known else {}
+        return selects(self.term.namespace_selector, {_NAME_LABEL: namespace, **own})
 
 
 class InterPodAffinity(Rule):
+    kinds = (NAMESPACE,)
     tables = (AntiAffinityTable,)
 
     def applies_to(self, pod_set: PodSet) -> bool:
@@ -66,10 +75,29 @@ class InterPodAffinity(Rule):
         if terms := self._own_terms(pod_set, pod_set.spec.pod_affinity, in_doubt=False):
             keys = [self.cycle.domains(each.term.topology_key) for each in terms]
             found.append(Affinity(keys, *self._matching(terms), pod_set))
-        for each in self._own_terms(pod_set, pod_set.spec.anti_affinity, in_doubt=True):
+        apart = self._own_terms(pod_set, pod_set.spec.anti_affinity, in_doubt=True)
+        for each in apart:
             domains = self.cycle.domains(each.term.topology_key)
             found.append(AntiAffinity(domains, ANTI_AFFINITY, *self._matching([each])))
-        return found + self._repelled(pod_set)
+        return found + self._repelled(pod_set) + self._held_by_nominated(pod_set, apart)
+
+    def _held_by_nominated(self, pod_set: PodSet, apart: Sequence[_Term]) -> list[Constraint]:
+        """Until it is bound, a nominated pod keeps others off its own node alone."""
+        cycle, rows = self.cycle, []
+        for row, pod in cycle.nominated:
+            meta, labels = pod.metadata, cycle.index.nodes[row].metadata.labels
+            cycle.budget.spend(3 * (len(apart) + len(pod.spec.anti_affinity)))
+            clashing = [each.term for each in apart if each.matches(meta.namespace, meta.labels)]
+            clashing += (
+                term
+                for term in pod.spec.anti_affinity
+                if _Term(cycle, term, meta.namespace, True).matches(
+                    pod_set.namespace, pod_set.labels
+                )
+            )
+            if any(term.topology_key in labels for term in clashing):
+                rows.append(row)
+        return [AntiAffinity(Groups.by(cycle.index.names), NOMINATED, rows, set())] if rows else []
 
     def _repelled(self, pod_set: PodSet) -> list[Constraint]:
         """Anti-affinity works both ways: the terms of other pods keep this one away too."""

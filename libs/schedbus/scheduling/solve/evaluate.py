@@ -1,0 +1,96 @@
+"""One pass over a query: admission, the rules, a solver, and the quotas."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from schedbus.kinds import NODE, POD
+from schedbus.model.errors import InputError
+from schedbus.model.estimates import (
+    MAX_REPLICAS,
+    AdmissionRefusal,
+    Component,
+    EstimateQuery,
+    QuotaLimit,
+)
+from schedbus.scheduling.capacity import NodeCapacity
+from schedbus.scheduling.cycle import CycleState
+from schedbus.scheduling.framework import AdmissionPlugin, Demand, Profile
+from schedbus.scheduling.pod_set import PodSet
+from schedbus.scheduling.solve.count import count_replicas
+from schedbus.scheduling.solve.placement import Placement
+from schedbus.scheduling.solve.sets import Sets, count_sets, place_set
+
+ASSUMED = "the assumed workloads were placed first-fit"
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    cycle: CycleState
+    placement: Placement
+    """Used up: it may hold the pods that were counted."""
+    unit: Mapping[PodSet, int]
+    """The admitted pods of each set that count as one."""
+    sets: Sets
+    quota: QuotaLimit | None
+    refusal: AdmissionRefusal | None
+    doubts: set[str]
+
+    @property
+    def replicas(self) -> int:
+        if self.refusal:
+            return 0
+        return min(self.sets.whole, self.quota.replicas) if self.quota else self.sets.whole
+
+
+def evaluate(query: EstimateQuery, profile: Profile, cycle: CycleState) -> Evaluation:
+    """`cycle` must be a new one."""
+    cycle.require(POD, NODE)
+    admission = [plugin(cycle) for plugin in profile.admission]
+    asked = admit(query.components, admission, partial=query.partial)
+    assumed = [admit(workload, admission, partial=query.partial) for workload in query.assumed]
+    coming = [each for workload in assumed for each in workload]
+    unit = {each: size for each in asked if (size := each.replicas if query.together else 1)}
+    if not unit and not query.partial:
+        raise InputError("a set needs at least one pod, and every workload here has 0 replicas")
+
+    cycle.pod_sets = [*coming, *unit]
+    of_admission = set(cycle.doubts)
+    placement = Placement(cycle, profile.rules)
+    sets = count(placement, unit, assumed)
+    of_nodes, cycle.doubts = cycle.doubts, of_admission
+    demand = Demand(unit, coming, {each: placement.charges(each) for each in cycle.pod_sets})
+    ceilings = [ceiling for plugin in admission if (ceiling := plugin.ceiling(demand))]
+    quota = min(ceilings, key=lambda each: each.replicas, default=None)
+    refusal = next((each.refusal for each in unit if each.refusal), None)
+    # Where admission refuses the first pod, it does not matter what the nodes would take.
+    refused = refusal or (quota and not quota.replicas)
+    doubts = cycle.doubts if refused else cycle.doubts | of_nodes
+    return Evaluation(cycle, placement, unit, sets, quota, refusal, doubts)
+
+
+def admit(
+    components: Sequence[Component], admission: Sequence[AdmissionPlugin], *, partial: bool = False
+) -> list[PodSet]:
+    pod_sets = [PodSet.of(each, partial=partial) for each in components]
+    for plugin in admission:
+        pod_sets = [each if each.is_final else plugin.admit(each) for each in pod_sets]
+    return pod_sets
+
+
+def count(
+    placement: Placement, unit: Mapping[PodSet, int], assumed: Sequence[Sequence[PodSet]] = ()
+) -> Sets:
+    """The assumed workloads go first."""
+    for workload in assumed:
+        place_set(placement, workload)
+        placement.cycle.doubts.add(ASSUMED)
+    if len(unit) > 1:
+        return count_sets(placement, list(unit))
+    if not unit:
+        size = len(placement.cycle.index)
+        return Sets(MAX_REPLICAS if size else 0, np.zeros(size, np.int64), NodeCapacity(size))
+    [(pod_set, size)] = unit.items()
+    capacity = count_replicas(placement, pod_set)
+    return Sets(min(int(capacity.counts.sum()) // size, MAX_REPLICAS), capacity.counts, capacity)
