@@ -8,9 +8,10 @@ image:
 # This cluster's name on the bus. For Karmada, the member's name.
 clusterName: default
 
-# What the watcher publishes. `colocation`, Koordinator's one ConfigMap, may be added too.
+# What the watcher publishes, of the kinds in files/kinds.yaml. `estimates` stands for all that
+# estimates read. `colocation`, Koordinator's one ConfigMap, may be added too.
 # Each controller adds the kinds that it reads.
-kinds: [pod, node, nrt, podgroup, replicaset, statefulset, broadcastjob, nodemetric, resourcequota]
+kinds: [estimates, podgroup, replicaset, statefulset, broadcastjob, nodemetric]
 # Your own kinds, from an image that holds their module:
 #   - {name: widget, import: "acme.kinds:WIDGET", apiGroup: acme.example, resource: widgets}
 customKinds: []

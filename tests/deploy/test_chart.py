@@ -9,7 +9,9 @@ import yaml
 from schedbus.kinds import BUILTIN
 from schedbus.runtime.settings import SPECS, Settings
 from schedbus.runtime.version import VERSION
+from schedbus.scheduling import registry
 from schedbus_reconciler.service import CONTROLLERS as BUILT
+from scripts import chart_kinds
 from tests.deploy.charting import CHART, CONTROLLERS, HelmError, component_of, helm, render
 
 READS = {"get", "list", "watch"}
@@ -47,11 +49,7 @@ def test_the_chart_knows_what_the_code_does():
     schema = json.loads((CHART / "values.schema.json").read_text())["properties"]
 
     assert chart["appVersion"] == VERSION
-    assert schema["kinds"]["items"]["enum"] == list(access["kinds"]) == list(BUILTIN)
-    for name, kind in BUILTIN.items():
-        group = kind.resource.api_version.rpartition("/")[0]
-        rule = access["kinds"][name]
-        assert (rule["apiGroups"], rule["resources"]) == ([group], [kind.resource.plural])
+    assert chart_kinds.FILE.read_text() == chart_kinds.text(), "run tests.snapshots.refresh"
     assert {name: set(each["kinds"]) for name, each in access["controllers"].items()} == {
         name: {kind.name for kind in (*each.kinds, *each.optional)} for name, each in BUILT.items()
     }
@@ -60,6 +58,17 @@ def test_the_chart_knows_what_the_code_does():
     )
     free = {name.replace("_", "-") for name in SPECS if not has_a_value.match(name)}
     assert set(schema["settings"]["propertyNames"]["enum"]) == free
+
+
+def test_the_watcher_may_read_every_kind_that_a_rule_declares():
+    objects = render()
+    watched = env_of(objects, "watcher")["SCHEDBUS_KINDS"].split(",")
+    for kind in registry.DEFAULT.kinds:
+        assert kind.name in watched
+        granted = {
+            grant[1] for grant in grants(objects, "watcher") if grant[0] == kind.resource.plural
+        }
+        assert granted >= {"list", "watch"}, kind.name
 
 
 def test_it_passes_lint():

@@ -76,8 +76,8 @@ def remove(state, manifest):
 def cluster_of(manifests, *, informer_mode="shared", profile=registry.DEFAULT, unwatched=()):
     state = profile.new_state()
     state.set_informer_mode(informer_mode)
-    for manifest in manifests:
-        add(state, manifest)
+    for each in manifests:
+        add(state, each)
     return Cluster(profile, state, lambda kind: _UNWATCHED if kind.name in unwatched else _SYNCED)
 
 

@@ -32,4 +32,19 @@ kinds:
     resources: [configmaps]
     namespace: koordinator-system
     resourceNames: [slo-controller-config]
-estimates: [pod, node, resourcequota, nrt]
+  namespace:
+    apiGroups: ['']
+    resources: [namespaces]
+  limitrange:
+    apiGroups: ['']
+    resources: [limitranges]
+  priorityclass:
+    apiGroups: [scheduling.k8s.io]
+    resources: [priorityclasses]
+  runtimeclass:
+    apiGroups: [node.k8s.io]
+    resources: [runtimeclasses]
+  pdb:
+    apiGroups: [policy]
+    resources: [poddisruptionbudgets]
+estimates: [pod, node, limitrange, namespace, priorityclass, pdb, runtimeclass, resourcequota, nrt]

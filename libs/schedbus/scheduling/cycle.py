@@ -40,6 +40,11 @@ class KindView:
     stub: str = ""
     """The key of one that is known only in part."""
 
+    @property
+    def known(self) -> bool:
+        """Whether they have ever been seen whole."""
+        return self.watched and not (self.problem and self.as_of is None)
+
 
 @dataclass
 class CycleState:

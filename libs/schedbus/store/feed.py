@@ -33,6 +33,12 @@ _POLL = Script(
       if known == version then return names, id end
     end
 
+    local function nominated(objects, index)
+      local keys = redis.call('ZRANGEBYLEX', index, '[nominated:', '(nominated;')
+      for i, entry in ipairs(keys) do keys[i] = entry:sub(#'nominated:' + 2) end
+      return in_chunks('HMGET', objects, keys)
+    end
+
     local stored = redis.call('HMGET', KEYS[1], unpack(args.kinds))
     local sizes = redis.call('HMGET', KEYS[2], unpack(args.kinds))
     local news = {}
@@ -56,6 +62,7 @@ _POLL = Script(
             local last = redis.call('XREVRANGE', changes, '+', '-', 'COUNT', 1)[1] or {'-'}
             news[#news + 1] = {kind, stored[at], last[1], false, false}
           end
+          if kind == 'pod' then table.insert(news[#news], nominated(objects, index)) end
         end
       end
     end
@@ -73,6 +80,8 @@ class Change:
     """By name, the stored record, or None if it is gone. For pods: each node's totals."""
     whole: bool = False
     """These are all the values there are, so forget any others."""
+    nominated: Sequence[bytes] = ()
+    """For pods: the records of all that wait for a node on which they hold room."""
 
 
 class Feed:
@@ -112,6 +121,7 @@ class Feed:
         entry: bytes,
         names: list[bytes] | None,
         values: Any,
+        nominated: Sequence[bytes] = (),
     ) -> bool:
         """Add one kind's news to `changes` and `known`. Returns whether that took a scan."""
         kind, earlier = name.decode(), changes.get(name.decode())
@@ -125,10 +135,10 @@ class Feed:
             return False
         known[kind] = (checkpoint.token, checkpoint.version, entry.decode())
         if names is None:
-            changes[kind] = Change(checkpoint, await self._scan(kind), whole=True)
+            changes[kind] = Change(checkpoint, await self._scan(kind), True, nominated)
             return True
         change = changes[kind] = earlier or Change(checkpoint)
-        change.checkpoint = checkpoint
+        change.checkpoint, change.nominated = checkpoint, nominated
         change.values.update(zip(map(bytes.decode, names), values, strict=True))
         return False
 

@@ -18,6 +18,8 @@ class Role:
     """Set where the kind can have several."""
     one_per_node: bool = False
     ignored: tuple[str, ...] = ()
+    admitted: bool = False
+    """It is a pod as the API server returned it."""
 
 
 Reader = Callable[[Manifest, Objects], Iterable[Role]]

@@ -58,7 +58,9 @@ def read_template(template: Field) -> tuple[PodTemplate, set[str]]:
     trimmed = msgspec.convert(_trim(spec, _spec_type(), ignored), PodSpec)
     if fault := next(pod_spec_faults(trimmed), None):
         raise InputError(f"{spec.path}.{fault}")
-    return PodTemplate(ObjectMeta(labels=labels), trimmed), ignored | set(_unmodelled(spec))
+    # By its UID a waiting pod is told from the other pods that are nominated for a node.
+    meta = ObjectMeta(uid=template["metadata"]["uid"].text(), labels=labels)
+    return PodTemplate(meta, trimmed), ignored | set(_unmodelled(spec))
 
 
 def refuse_misplaced(holder: Field) -> None:

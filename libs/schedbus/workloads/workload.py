@@ -31,6 +31,7 @@ class Part:
             template=template,
             replicas=role.replicas,
             one_per_node=role.one_per_node,
+            admitted=role.admitted,
         )
         return cls(component, role, frozenset(ignored.union(role.ignored)))
 

@@ -182,6 +182,7 @@ class Snapshot:
             self.state.unload_pods()
         for name, value in values.items():
             self.state.set_totals(name, decode_totals(value) if value else None)
+        self.state.set_nominated(list(map(object_decoder(POD), change.nominated)))
         if change.checkpoint and change.checkpoint.informer_mode:
             self.state.set_informer_mode(change.checkpoint.informer_mode)
         return set(values)

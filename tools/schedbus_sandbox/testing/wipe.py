@@ -20,6 +20,8 @@ _COLLECTIONS = [
     ("/api/v1", "nodes"),
     ("/api/v1", "resourcequotas"),
     ("/api/v1", "limitranges"),
+    ("/apis/policy/v1", "poddisruptionbudgets"),
+    ("/apis/node.k8s.io/v1", "runtimeclasses"),
     ("/api/v1", "events"),
     ("/apis/scheduling.volcano.sh/v1beta1", "podgroups"),
     ("/apis/topology.node.k8s.io/v1alpha2", "noderesourcetopologies"),

@@ -23,6 +23,8 @@ class LimitRanger(AdmissionPlugin):
 
     def admit(self, pod_set: PodSet) -> PodSet:
         found = self.cycle.objects(LIMITRANGE).find("namespace", pod_set.namespace)
+        if not self.cycle.read[LIMITRANGE.name].known and not _states_all(pod_set.spec):
+            self.cycle.ignored.add("LimitRange defaults")
         ranges = sorted(found, key=lambda each: each.key)
         size = 1 + len(pod_set.spec.containers + pod_set.spec.init_containers)
         self.cycle.budget.spend(100 * size * sum(len(each.spec.limits) for each in ranges))
@@ -122,6 +124,11 @@ def _out_of_bounds(item: LimitRangeItem, who: str, requests: Nanos, limits: Nano
             yield f"{who} must state a request and a limit of {name}, for their ratio"
         elif limit / request * 1000 > _millis(nanos(ratio)):
             yield f"{who} has a {name} limit of more than {ratio} times its request"
+
+
+def _states_all(spec: PodSpec) -> bool:
+    asked = (each.resources.requests for each in spec.containers + spec.init_containers)
+    return all("cpu" in each and "memory" in each for each in asked)
 
 
 def _amounts(spec: PodSpec) -> list[tuple[str, Nanos, Nanos]]:

@@ -127,7 +127,7 @@ class ClusterState:
         return other
 
     def set_nominated(self, pods: Sequence[Pod]) -> None:
-        if pods != self.nominated:
+        if list(pods) != list(self.nominated):
             self.nominated = pods
             self.revision += 1
 

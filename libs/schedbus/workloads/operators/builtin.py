@@ -77,7 +77,9 @@ def _pod(manifest: Manifest, _: Objects) -> Iterator[Role]:
         applied = None
     # A stored pod's node is the scheduler's choice, unless its author is known to have made it.
     is_free = manifest.is_stored and not Field(applied).peek("spec", "nodeName")
-    yield Role(pod.patched({"spec": {"nodeName": ""}}) if is_free else pod)
+    yield Role(
+        pod.patched({"spec": {"nodeName": ""}}) if is_free else pod, admitted=manifest.is_stored
+    )
 
 
 def _pod_template(manifest: Manifest, _: Objects) -> Iterator[Role]:

@@ -103,7 +103,9 @@ def test_usage_that_is_not_counted_yet_holds_back_every_pod(line, expected):
 def test_a_set_is_charged_for_its_components_in_scope():
     limit = quota({"cpu": "20"}, **scoped(("PriorityClass", "In", ["high"])))
     high = component("worker", 3, cpu="2", priorityClassName="high")
-    assert ask([NODE, *CLASSES, limit], high, component("ps", 2, cpu="5"), together=True).replicas == 3
+    assert (
+        ask([NODE, *CLASSES, limit], high, component("ps", 2, cpu="5"), together=True).replicas == 3
+    )
 
 
 @pytest.mark.parametrize(
