@@ -152,3 +152,7 @@ def test_a_failed_create_is_explained_without_quoting_the_pod(error, certain, en
 def test_a_webhooks_own_words_are_kept_for_the_event():
     notice = explain(answer(403, 'admission webhook "w" denied the request: no latest tag')).notice
     assert notice.detail == ": no latest tag"
+
+
+def test_a_refused_create_keeps_its_retry_after():
+    assert explain(ApiError("POST", b'{"kind": "Status"}', 429, "30")).retry_after == 30

@@ -2,6 +2,8 @@ import asyncio
 
 import pytest
 
+from schedbus.control.writer import Writer
+from schedbus.model.resources import PODS
 from schedbus.store.throttle import Throttle
 
 
@@ -42,3 +44,15 @@ async def test_retry_after_is_honoured_with_the_limit_lifted(store):
     await throttle.hold(0.2)
     await throttle.wait()
     assert clock() - started >= 0.2
+
+
+async def test_one_reconciles_fan_out_does_not_queue_ahead_of_another(store):
+    throttle, sent = Throttle(store, 100, 1), []
+
+    class Api:
+        async def get(self, _, key):
+            sent.append(key)
+
+    wide, narrow = (Writer(Api(), throttle, dry_run=False) for _ in range(2))
+    await asyncio.gather(*(wide.get(PODS, "wide") for _ in range(40)), narrow.get(PODS, "narrow"))
+    assert sent.index("narrow") < 20

@@ -1,5 +1,6 @@
 """The API server as a controller sees it: rate-limited, accounted for, and inert in a dry run."""
 
+import asyncio
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Any, TypeVar
 
@@ -35,6 +36,7 @@ class Writer:
     def __init__(self, api: Api, throttle: Throttle, *, dry_run: bool) -> None:
         self._api = api
         self._throttle = throttle
+        self._in_line = asyncio.Lock()
         self.dry_run = dry_run
         self.actions: list[Action] = []
 
@@ -93,7 +95,9 @@ class Writer:
         return result
 
     async def _call(self, call: Callable[[], Awaitable[T]]) -> T:
-        await self._throttle.wait()
+        # One place in line for each reconcile, or its fan-out would queue ahead of all the others.
+        async with self._in_line:
+            await self._throttle.wait()
         try:
             return await call()
         except ApiError as error:

@@ -23,11 +23,14 @@ from schedbus_reconciler.broadcastjob.pods import belongs_to, build_pod, pod_nam
 class CreateError(SchedbusError):
     """A node got no pod, as far as we know."""
 
-    def __init__(self, message: str, detail: str = "", *, certain: bool = True) -> None:
+    def __init__(
+        self, message: str, detail: str = "", *, certain: bool = True, retry_after: float = 0
+    ) -> None:
         super().__init__(message)
         self.notice = Notice("Warning", "FailedCreate", message, detail)
         self.certain = certain
         """If not, the pod may yet turn up."""
+        self.retry_after = retry_after
 
 
 @dataclass
@@ -92,4 +95,4 @@ def explain(error: SchedbusError) -> CreateError:
         return CreateError(f"the API server finds the pod invalid: {fields}")
     _, words = split_message(error.message)
     detail = f": {words.lstrip(':, ')}" if words else ""
-    return CreateError(text, detail, certain=error.status < 500)
+    return CreateError(text, detail, certain=error.status < 500, retry_after=error.retry_after)

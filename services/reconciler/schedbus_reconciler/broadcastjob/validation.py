@@ -24,6 +24,7 @@ def read_job(live: Mapping[str, Any]) -> BroadcastJob:
     try:
         job = msgspec.convert(without_nulls(live), BroadcastJob)
     except msgspec.ValidationError as error:
+        # msgspec gives the path only in its text.
         what, _, where = str(error).partition(" - at `$.")
         raise InvalidJobError(f"{where.rstrip('`')}: {what}") from None
     if found := list(problems(job)):
