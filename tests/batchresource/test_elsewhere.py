@@ -22,6 +22,8 @@ async def test_the_named_configmap_rules_and_an_invalid_entry_in_it_does_not(len
     try:
         await lender.pipeline.start("batchresource", colocation_config=KEY)
         await eventually(lambda: lends("65k"))
+        verified = await lender.pipeline.command("verify")
+        assert verified.code == 0, verified.out + verified.err
     finally:
         await lender.api.delete(CONFIGMAPS, KEY)
     await eventually(lambda: lends(None))
@@ -34,3 +36,5 @@ async def test_a_reconciler_that_expects_it_elsewhere_says_so(lender):
     assert await eventually(lender.failing) == {
         CONFIG_KEY: f"the watcher's --colocation-config is {CONFIG_KEY}, not {KEY}"
     }
+    problems = (await lender.pipeline.status()).problems
+    assert any("replicas disagree on colocationConfig" in each for each in problems), problems

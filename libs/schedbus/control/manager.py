@@ -14,6 +14,7 @@ from schedbus.control.workers import Workers
 from schedbus.control.writer import Writer
 from schedbus.kube import Api
 from schedbus.model.errors import InputError
+from schedbus.model.koordinator import BATCH_CONTROLLER
 from schedbus.runtime.health import Health
 from schedbus.runtime.settings import Settings
 from schedbus.runtime.tasks import run_all
@@ -34,7 +35,9 @@ async def manage(controllers: Sequence[Controller], settings: Settings, health: 
         Store(settings) as store,
         Api(settings.kubeconfig, settings.context) as api,
     ):
-        filters = {"schedulerName": settings.filters.scheduler_name}
+        filters: dict[str, object] = {"schedulerName": settings.filters.scheduler_name}
+        if BATCH_CONTROLLER in names:
+            filters["colocationConfig"] = settings.colocation_config
         roster = Roster(bus, health, "reconciler", filters)
         health.ready[f"{bus.cluster}: Redis"] = lambda: store.reachable
         limit = (settings.kube_api_qps, settings.kube_api_burst)

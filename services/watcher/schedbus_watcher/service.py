@@ -34,6 +34,7 @@ async def run(settings: Settings, health: Health) -> None:
             for name, kind in kinds.items()
         }
         filters = msgspec.to_builtins(settings.filters) | {"kinds": sorted(kinds)}
+        filters["colocationConfig"] = settings.colocation_config
         await run_all(
             Roster(bus, health, "watcher", filters).run(lambda: duties),
             health.keep_running(bus.cluster, "patrol", patrol.run),

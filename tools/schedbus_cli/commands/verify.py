@@ -1,6 +1,7 @@
 """`schedbus verify`."""
 
 from contextlib import suppress
+from dataclasses import replace
 from typing import Annotated
 
 import msgspec
@@ -49,7 +50,11 @@ async def verify(
         for checkpoint in stored.values():
             check_cluster(settings.cluster_name, checkpoint.cluster_uid, cluster_uid)
         cache = Cache(store, None if allow_stale else settings.stale_after)
-        verifier = Verifier(api, cache, _filters(settings, replicas), patience)
+        announced = next((each.filters for each in replicas if each.service == "watcher"), {})
+        filters = msgspec.convert(announced, Filters) if announced else settings.filters
+        if config_map := announced.get("colocationConfig"):
+            kinds = replace(settings, colocation_config=str(config_map)).chosen_kinds()
+        verifier = Verifier(api, cache, filters, patience)
         for name, kind in kinds.items():
             left_out = name not in (watched_kinds(replicas) or stored)
             unserved = state_of(stored.get(name), float("inf")) in ("absent", "forbidden")
@@ -69,11 +74,6 @@ async def _replicas(settings: Settings) -> list[Replica]:
         with suppress(UnavailableError):  # The cache can be checked while NATS is away.
             return await call_roll(bus)
     return []
-
-
-def _filters(settings: Settings, replicas: list[Replica]) -> Filters:
-    announced = [each.filters for each in replicas if each.service == "watcher"]
-    return msgspec.convert(announced[0], Filters) if announced else settings.filters
 
 
 def _render(counts: dict[str, int], found: list[Difference]) -> str:
