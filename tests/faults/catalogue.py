@@ -13,6 +13,7 @@ from functools import partial
 
 from schedbus.model.resources import CRDS
 from schedbus.runtime.tasks import stop
+from tests.faults import neighbours
 from tests.faults.observer import Observer
 from tests.faults.rig import SERVICES
 from tests.support.ensembles import tell
@@ -307,7 +308,7 @@ async def etcd_restored(rig):
     yield
 
 
-@fault("API server throttling", "api", "429", status=429, retry_after=1)
+@fault("API server throttling", "api", "429", status=429, retry_after=1, page="Too many requests")
 @fault("API server silent", "api", "is stale", silent=True)
 async def apiserver_disturbed(rig, **how):
     rule = rig.proxy.add(**how)
@@ -315,6 +316,16 @@ async def apiserver_disturbed(rig, **how):
         watch.silence()
     yield
     rig.proxy.rules.remove(rule)
+
+
+_noisy = partial(
+    fault, target="api", symptom="403 Forbidden: .* denied", survivable=True, long=True
+)
+_noisy("slow webhook in one namespace", seconds=9, code=403)(neighbours.webhook_refuses)
+_noisy("policy quotes a secret")(neighbours.policy_quotes_a_secret)
+_noisy("webhook answers 429", symptom="429 .* denied", code=429, details={"retryAfterSeconds": 30})(
+    neighbours.webhook_refuses
+)
 
 
 @fault("tokens expired", "api", "401")
