@@ -7,7 +7,7 @@ import pytest
 
 from schedbus.bus.streams import Stream
 from schedbus.kinds import NRT, POD, custom_kind
-from schedbus.kube import Api
+from schedbus.kube import Api, ApiError
 from schedbus.kube.discovery import UnknownVersionError, discover
 from schedbus.model.errors import UnavailableError
 from schedbus.model.resources import NRTS, PODS, REPLICASETS, Resource
@@ -74,6 +74,16 @@ async def test_a_gateways_answer_to_a_list_deletes_nothing(api, proxy, pipeline,
     for kind in (POD, NRT):
         (event,) = (await events_in(pipeline.bus, kind.name)).values()
         assert event["type"] == "added"
+
+
+async def test_only_the_api_server_can_say_that_an_object_is_missing(empty_plane, proxy):
+    async with Api(str(proxy.kubeconfig)) as api:
+        for resource in (NRTS, FUTURE_NRTS, Resource("none.example/v1", "X", "xs")):
+            assert (await api.get(resource, "x"), await api.delete(resource, "x")) == (None, False)
+        proxy.add(path="/x$", status=404, page=NOT_FOUND["HTML"])
+        for call in (api.get(PODS, "default/x"), api.get(NRTS, "x"), api.delete(NRTS, "x")):
+            with pytest.raises(ApiError, match="404"):
+                await call
 
 
 async def test_each_kind_is_read_in_a_version_that_is_served(api, pipeline):

@@ -13,6 +13,7 @@ import aiohttp
 import msgspec
 
 from schedbus.kube.credentials import Credentials, Renewer, load_credentials
+from schedbus.kube.discovery import UnknownVersionError, discover
 from schedbus.kube.errors import ApiError, UnreachableError
 from schedbus.kube.retries import with_retries
 from schedbus.kube.transport import Transport, failure
@@ -59,7 +60,7 @@ class Api:
         try:
             return await self.call("GET", resource.path(key))
         except ApiError as error:
-            if error.status == 404:
+            if await self.is_not_found(error, resource):
                 return None
             raise
 
@@ -103,10 +104,19 @@ class Api:
         try:
             await self.call("DELETE", resource.path(key), options)
         except ApiError as error:
-            if error.status == 404:
+            if await self.is_not_found(error, resource):
                 return False
             raise
         return True
+
+    async def is_not_found(self, error: ApiError, resource: Resource) -> bool:
+        """Whether the API server itself says that an object, or its whole kind, is not there."""
+        if error.status != 404:
+            return False
+        try:
+            return error.is_status or await discover(self, resource) is None
+        except UnknownVersionError:
+            return True
 
     async def cluster_uid(self) -> str:
         """A cluster's identity is the UID of its kube-system namespace."""

@@ -5,15 +5,17 @@ document that arrives whole, and leaves the resource out, does.
 """
 
 from dataclasses import replace
-from typing import Literal, TypeVar
+from typing import TYPE_CHECKING, Literal, TypeVar
 
 import msgspec
 
-from schedbus.kube.api import Api
 from schedbus.kube.errors import UnreachableError
 from schedbus.model.errors import UNREADABLE, UnavailableError
 from schedbus.model.meta import Fields
 from schedbus.model.resources import Resource
+
+if TYPE_CHECKING:
+    from schedbus.kube.api import Api
 
 T = TypeVar("T")
 
@@ -45,7 +47,7 @@ class _Resources(Fields):
     resources: tuple[_Named, ...] | None
 
 
-async def discover(api: Api, resource: Resource) -> Resource | None:
+async def discover(api: "Api", resource: Resource) -> Resource | None:
     """The resource in the best version that is served, or None if the cluster lacks it."""
     if not resource.group:
         return resource  # Every cluster has the core group.
@@ -65,7 +67,7 @@ async def discover(api: Api, resource: Resource) -> Resource | None:
     return None
 
 
-async def _get(api: Api, path: str, document: type[T]) -> T:
+async def _get(api: "Api", path: str, document: type[T]) -> T:
     async with api.stream("GET", path) as body:
         data = await body.read()
     try:

@@ -100,7 +100,7 @@ class Reflector(Generic[T]):
                     expected = False  # Anyone can send a 404, so discovery has to bear it out.
                     continue
                 # Either way there may be objects that we cannot see, and answers have to say so.
-                state = "forbidden"
+                state, expected = "forbidden", True
                 task_health.report(error)
             await publisher.mark(state, self._time_of_day(asked_at))
             await self.clock.sleep(pause)

@@ -84,7 +84,7 @@ async def _annotate(ctx: Context, pod: Pod) -> None:
                 patch_type=STRATEGIC_PATCH,
             )
         except ApiError as error:
-            if error.status == 404:
+            if error.status == 404 and error.is_status:
                 return
             if error.status != 409 or not attempts_left:
                 raise
