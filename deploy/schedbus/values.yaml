@@ -29,6 +29,7 @@ settings: {}
 nats:
   url: ""  # Without a password.
   urlSecret: ""  # Keys watcher, cache and reconciler: each a URL with that service's password.
+  domain: ""  # The JetStream domain, if the URL is a leaf node's.
   credsSecret: ""  # Keys watcher, cache and reconciler: each a NATS credentials file.
   tlsSecret: ""  # Key ca.crt; with `clientCertificate`, also tls.crt and tls.key.
   clientCertificate: false

@@ -204,6 +204,23 @@ def test_a_kind_and_a_controller_of_your_own():
     assert '"$JS.API.STREAM.CREATE.schedbus-v1-default-widget"' in permissions["watcher.conf"]
 
 
+def test_a_managed_nats_gets_its_settings_and_permissions():
+    objects = render(
+        nats={"url": "nats://leaf", "domain": "hub"},
+        settings={"stream-max-bytes": ["16Mi", "pod=1Gi"]},
+    )
+    [watcher] = objects["Deployment", "schedbus-watcher"]["spec"]["template"]["spec"]["containers"]
+    env = {each["name"]: each.get("value") for each in watcher["env"]}
+    assert (env["SCHEDBUS_NATS_DOMAIN"], env["SCHEDBUS_STREAM_MAX_BYTES"]) == (
+        "hub",
+        "16Mi,pod=1Gi",
+    )
+    permissions = "".join(objects["ConfigMap", "schedbus-nats-permissions"]["data"].values())
+    local = re.findall(r'"\$JS\.API\.(.*)"', permissions)
+    assert "STREAM.LIST" in local
+    assert re.findall(r'"\$JS\.hub\.API\.(.*)"', permissions) == local
+
+
 def test_network_policies_cover_every_pod_and_never_admit_everyone():
     objects = render(controllers=["podgroup"], karmada=KARMADA, networkPolicy={"metricsFrom": []})
     policies = {component_of(each): each["spec"] for each in of_kind(objects, "NetworkPolicy")}
