@@ -14,7 +14,7 @@ from schedbus.model.errors import InputError
 from schedbus_cli import live, usage
 from schedbus_cli.output import plain
 from schedbus_cli.top.banner import banner, judge
-from schedbus_cli.top.feed import Feed
+from schedbus_cli.top.feed import GAP, Feed
 from schedbus_cli.top.fleet import Choice, Row, arrange, matcher
 from schedbus_cli.top.lines import Lines
 from schedbus_cli.top.panes import node_page, queue_page
@@ -243,5 +243,7 @@ def _rule(title: str, width: int) -> Text:
 
 
 def _event(subject: str, data: bytes) -> Text:
+    if subject == GAP:
+        return Text(live.gap_line(data.decode()), "yellow")
     message = live.decode(subject, data)
     return Text(live.line(message) if message else plain(f"unreadable: {subject}"))

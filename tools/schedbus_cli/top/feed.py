@@ -25,6 +25,8 @@ from schedbus_cli import live
 from schedbus_cli.top.banner import Link, node_state
 
 EVENTS_KEPT = 500
+GAP = ""
+"""In `Feed.events`, the subject of an entry that says why some may be missing."""
 _POLL_SECONDS = 1.0
 _RELIST_SECONDS = 30.0
 _CACHE_LAG_SECONDS = 5.0
@@ -75,6 +77,7 @@ class Feed:
 
     async def run(self) -> None:
         bus = self._client.bus
+        bus.on_loss = self._note_gap
         # Never `>`: a subscriber to `query.*` would hide the fact that no cache answers.
         handlers: dict[str, Handler] = {
             f"*.{how}.>": self._hear_event for how in get_args(EventType)
@@ -93,6 +96,11 @@ class Feed:
         self._list_at = None
         self._recent.clear()
         return lambda: asyncio.sleep(0)
+
+    def _note_gap(self, cause: str) -> None:
+        self._list_at = None
+        if not self.events or self.events[0][0] != GAP:
+            self._log(GAP, cause.encode())
 
     async def _keep_polling(self) -> NoReturn:
         while True:
