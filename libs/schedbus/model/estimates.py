@@ -13,6 +13,35 @@ MAX_REPLICAS = 2**31 - 1
 MAX_PAGE = 1000
 
 
+class Gang(Message, kw_only=True):
+    """The components with one `name` start together, once they have `minimum` pods in all."""
+
+    name: str = ""
+    minimum: int
+
+
+class ExclusiveGroups(Message, kw_only=True):
+    """The components that have equal ones divide their pods evenly among `count` groups.
+
+    Each group stays within one domain of the topology, and no two of them share a domain.
+    """
+
+    name: str = ""
+    topology_key: str
+    count: int = 1
+
+
+class AdmissionRefusal(Message, kw_only=True):
+    """Why the API server would not create a pod."""
+
+    pods: str
+    """The component's name."""
+    kind: str
+    name: str
+    """Of the object that refuses it, such as a LimitRange. Empty if there is none."""
+    reason: str
+
+
 class Component(Message, kw_only=True, omit_defaults=True):
     """Pods of one shape. Limits fill the template's missing requests."""
 
@@ -28,6 +57,14 @@ class Component(Message, kw_only=True, omit_defaults=True):
 
     If this is left out, a stated `priority`, or an `overhead` with no class, is the sign of one.
     """
+    refusal: AdmissionRefusal | None = None
+    """The asker knows from a dry run that the API server would not create these pods."""
+    owner_uid: str = ""
+    """With `one_per_node`: a node that has a pod of this controller gets none."""
+    minimum: int | None = None
+    """The fewest of these pods with which the workload can start. All of them unless given."""
+    gang: Gang | None = None
+    exclusive: ExclusiveGroups | None = None
 
 
 class EstimateQuery(Message, kw_only=True, omit_defaults=True):
@@ -35,6 +72,8 @@ class EstimateQuery(Message, kw_only=True, omit_defaults=True):
     """Exactly one, unless `together`."""
     together: bool = False
     """Count whole sets of the components, placed in order and first-fit."""
+    wanted_sets: int | None = None
+    """With `together`, how many sets must have room for the answer to say `fits`: else one."""
     selector: str = ""
     """Narrows the nodes, in the syntax of `kubectl get -l`."""
     assumed: tuple[tuple[Component, ...], ...] = ()
@@ -60,17 +99,6 @@ class QuotaLimit(Message, kw_only=True):
     """`namespace/name` of the ResourceQuota."""
     resource: str
     replicas: int
-    reason: str
-
-
-class AdmissionRefusal(Message, kw_only=True):
-    """Why the API server would not create a pod."""
-
-    pods: str
-    """The component's name."""
-    kind: str
-    name: str
-    """Of the object that refuses it, such as a LimitRange. Empty if there is none."""
     reason: str
 
 
@@ -114,6 +142,19 @@ class NodeReason(Message, kw_only=True):
     """What the roomiest of them has left."""
 
 
+class Shortfall(Message, kw_only=True):
+    """What keeps a workload from starting."""
+
+    needed: int
+    """The pods that it needs to start."""
+    pods: int
+    """Those of them that the nodes have no room for, or a quota does not admit."""
+    components: dict[str, int]
+    """The same, by component."""
+    request: Amounts
+    """What the pods that are left out ask for, added up."""
+
+
 class Estimate(Message, kw_only=True):
     replicas: int
     """How many more pods fit, or with `together` how many whole sets."""
@@ -122,6 +163,14 @@ class Estimate(Message, kw_only=True):
     inexact: list[str] = []
     """Why it is not exact."""
     wanted: int | None = None
+    fits: bool | None = None
+    """The workload can start: its gang's minimum if it has one, else all that it wants, else one
+    pod or set. None from a cache of release 0.1.0."""
+    sure: bool = False
+    """It fits whatever the scheduler chooses. That can hold even if the count is not exact."""
+    minimum: int | None = None
+    """The pods that it needs to start, if that may be fewer than it wants."""
+    shortfall: Shortfall | None = None
     request: Amounts
     """The effective request of one pod, or of one whole set."""
     nodes: dict[str, int]

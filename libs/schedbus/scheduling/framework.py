@@ -6,8 +6,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple
 
+import numpy as np
+
 from schedbus.kinds import NODE, POD, Kind
-from schedbus.model.estimates import QuotaLimit
+from schedbus.model.estimates import MAX_REPLICAS, QuotaLimit
 from schedbus.scheduling.capacity import NodeCapacity, Reason
 from schedbus.scheduling.cycle import CycleState
 from schedbus.scheduling.pod_set import PodSet
@@ -100,6 +102,15 @@ class Rule(Plugin):
     def repeats(self, assignments: Sequence[Assignment], most: int) -> int:
         """How often, up to `most`, these would surely fit again. It only saves time: 0 is safe."""
         return 0
+
+    def room_beside(self, pod_set: PodSet, rivals: Mapping[PodSet, Ints]) -> Ints | None:
+        """By row, room that is sure to be left beside so many pods of others. None if all is.
+
+        Unless it says better, a rule that counts new pods is taken to lose a whole row to any one.
+        """
+        if type(self).add is Rule.add:
+            return None
+        return np.where(sum(rivals.values()), 0, MAX_REPLICAS)
 
     def constraints(self, pod_set: PodSet) -> list[Constraint]:
         return []

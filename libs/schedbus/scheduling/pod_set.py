@@ -1,5 +1,6 @@
 """Pods of one shape, as the API server would store them."""
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -34,7 +35,7 @@ class PodSet:
             raise InputError(f"{name}: replicas must be between 0 and {MAX_REPLICAS}")
         if fault := next(pod_spec_faults(spec, partial=partial), None):
             raise InputError(f"{name}: {fault}")
-        return cls(component, with_default_requests(spec), partial)
+        return cls(component, with_default_requests(spec), partial, component.refusal)
 
     @property
     def name(self) -> str:
@@ -77,9 +78,19 @@ class PodSet:
                 return self.refused(kind, name, f"it selects nodes by another value of {key[:317]}")
         return self.changed(node_selector={**own, **labels})
 
+    def with_replicas(self, replicas: int) -> "PodSet":
+        return replace(self, component=structs.replace(self.component, replicas=replicas))
+
     @cached_property
     def request(self) -> Amounts:
         return {name: n for name, n in spec_request(self.spec).items() if is_scheduled(name)}
+
+
+def total_request(pods: Mapping[PodSet, int]) -> Amounts:
+    request: Counter[str] = Counter()
+    for pod_set, size in pods.items():
+        request.update({name: amount * size for name, amount in pod_set.request.items()})
+    return dict(request)
 
 
 def _name(component: Component) -> str:

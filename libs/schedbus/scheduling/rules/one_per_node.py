@@ -4,12 +4,14 @@ from collections import defaultdict
 
 import numpy as np
 
+from schedbus.model.pod import Pod
 from schedbus.scheduling.capacity import NodeCapacity, Reason
 from schedbus.scheduling.cycle import CycleState
 from schedbus.scheduling.framework import Rule
 from schedbus.scheduling.pod_set import PodSet
 
 ONE_PER_NODE = Reason("one-per-node", "one-per-node", "one pod a node")
+SERVED = Reason("one-per-node", "has-its-pod", "already has its pod")
 
 
 class OnePerNode(Rule):
@@ -22,6 +24,10 @@ class OnePerNode(Rule):
 
     def limit(self, pod_set: PodSet, capacity: NodeCapacity) -> None:
         counts = np.ones_like(capacity.counts)
+        if owner := pod_set.component.owner_uid:
+            pods = self.cycle.running(self.cycle.state.pods().find("namespace", pod_set.namespace))
+            counts[[row for row, pod in pods if _is_owned(pod, owner, pod_set)]] = 0
+            capacity.keep(counts > 0, SERVED)
         counts[list(self._served[pod_set])] = 0
         capacity.limit(counts, ONE_PER_NODE)
 
@@ -30,3 +36,10 @@ class OnePerNode(Rule):
 
     def add(self, pod_set: PodSet, row: int, count: int) -> None:
         self._served[pod_set].add(row)
+
+
+def _is_owned(pod: Pod, owner: str, pod_set: PodSet) -> bool:
+    """A controller also adopts an orphan that has its labels."""
+    if controller := pod.metadata.controller:
+        return controller.uid == owner
+    return bool(pod_set.labels) and pod_set.labels.items() <= pod.metadata.labels.items()

@@ -2,7 +2,7 @@
 
 import copy
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Self
 
 import numpy as np
@@ -90,6 +90,16 @@ class NodeResources(Rule):
         self.cycle.budget.spend(len(self._needs[pod_set]))
         for name, amount in self._needs[pod_set].items():
             self._free[name][row] -= amount * count
+
+    def room_beside(self, pod_set: PodSet, rivals: Mapping[PodSet, Ints]) -> Ints:
+        counts = []
+        for name, amount in self._needs[pod_set].items():
+            left = self._free[name]
+            for rival, pods in rivals.items():
+                left = np.maximum(left - pods * min(self._needs[rival].get(name, 0), INT64_MAX), 0)
+            counts.append(left // min(amount, INT64_MAX))
+        least: Ints = np.minimum.reduce(counts)
+        return least
 
     def repeats(self, assignments: Sequence[Assignment], most: int) -> int:
         taken: defaultdict[tuple[str, int], int] = defaultdict(int)

@@ -1,7 +1,6 @@
 """How many more fit, and why not more: the answer to a query, from as many passes as it needs."""
 
-from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,6 +10,7 @@ from schedbus.kinds import Kind
 from schedbus.model.errors import InputError
 from schedbus.model.estimates import (
     MAX_PAGE,
+    MAX_REPLICAS,
     Estimate,
     EstimateQuery,
     Preemption,
@@ -19,10 +19,11 @@ from schedbus.model.labels import parse_selector
 from schedbus.scheduling.budget import Budget
 from schedbus.scheduling.cycle import CycleState, KindView
 from schedbus.scheduling.framework import Profile
-from schedbus.scheduling.pod_set import PodSet
+from schedbus.scheduling.pod_set import total_request
 from schedbus.scheduling.solve.evaluate import Evaluation, evaluate
 from schedbus.scheduling.solve.preemption import likely_victims, preempting_priority
 from schedbus.scheduling.solve.report import describe_nodes
+from schedbus.scheduling.solve.verdict import add_verdict
 from schedbus.scheduling.state.cluster import ClusterState
 
 MAX_QUERY_BYTES = 256 * 1024
@@ -52,6 +53,10 @@ def check_query(query: EstimateQuery) -> int:
         raise InputError("a query needs exactly one component, unless `together` is set")
     if len(query.components) > MAX_COMPONENTS:
         raise InputError(f"a set may have at most {MAX_COMPONENTS} components")
+    if not query.together and query.components[0].exclusive:
+        raise InputError("exclusive groups are counted in whole sets: set `together`")
+    if not 0 <= (query.wanted_sets or 0) <= MAX_REPLICAS:
+        raise InputError(f"wantedSets must be between 0 and {MAX_REPLICAS}")
     if not 0 <= query.limit <= MAX_PAGE:
         raise InputError(f"limit must be between 0 and {MAX_PAGE}")
     return size
@@ -74,8 +79,8 @@ def estimate(query: EstimateQuery, cluster: Cluster, budget: Budget | None = Non
         replicas=found.replicas,
         exact=not doubts,
         inexact=sorted(doubts),
-        wanted=None if query.together else query.components[0].replicas,
-        request=_request(found.unit),
+        wanted=query.wanted_sets if query.together else query.components[0].replicas,
+        request=total_request(found.unit),
         nodes={},
         limited_by={},
         excluded={},
@@ -90,6 +95,7 @@ def estimate(query: EstimateQuery, cluster: Cluster, budget: Budget | None = Non
     )
     if found.unit:
         describe_nodes(answer, query, found.cycle.index.names, found.sets)
+        add_verdict(answer, query, found)
     # A pod must be admitted before it can preempt.
     limited_by_nodes = not found.refusal and found.sets.whole == found.replicas
     if limited_by_nodes and (below := preempting_priority(found.cycle, found.unit)) is not None:
@@ -118,10 +124,3 @@ def _describe_sources(answer: Estimate, query: EstimateQuery, cycle: CycleState)
     answer.as_of = min(times) if times and len(times) == len(views) else None
     answer.stale = any(view.problem for view in views)
     answer.ignored = sorted(cycle.ignored.union(query.ignored))
-
-
-def _request(unit: Mapping[PodSet, int]) -> dict[str, int]:
-    request: Counter[str] = Counter()
-    for pod_set, size in unit.items():
-        request.update({name: amount * size for name, amount in pod_set.request.items()})
-    return dict(request)

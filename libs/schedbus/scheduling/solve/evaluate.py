@@ -1,7 +1,7 @@
 """One pass over a query: admission, the rules, a solver, and the quotas."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -36,12 +36,35 @@ class Evaluation:
     quota: QuotaLimit | None
     refusal: AdmissionRefusal | None
     doubts: set[str]
+    node_doubts: set[str]
+    """Why the count before quotas is not exact."""
+    profile: Profile
+    assumed: Sequence[Sequence[PodSet]]
+    demand: Demand
+    admission: Sequence[AdmissionPlugin]
 
     @property
     def replicas(self) -> int:
         if self.refusal:
             return 0
         return min(self.sets.whole, self.quota.replicas) if self.quota else self.sets.whole
+
+    def new_placement(self) -> Placement:
+        """As it was before any of the pods were counted."""
+        placement = Placement(replace(self.cycle, doubts=set()), self.profile.rules)
+        for workload in self.assumed:
+            place_set(placement, workload)
+        return placement
+
+    def admits(self, pod_set: PodSet, after: Mapping[PodSet, int]) -> int:
+        """How many of these pods admission lets in, once those others are in."""
+        if pod_set.refusal or not self.quota:
+            return 0 if pod_set.refusal else MAX_REPLICAS
+        coming, charges = self.demand.coming, self.demand.charges
+        earlier = {each.with_replicas(pods): charges[each] for each, pods in after.items() if pods}
+        demand = Demand({pod_set: 1}, [*coming, *earlier], {**charges, **earlier})
+        quota = _tightest(self.admission, demand)
+        return quota.replicas if quota else MAX_REPLICAS
 
 
 def evaluate(query: EstimateQuery, profile: Profile, cycle: CycleState) -> Evaluation:
@@ -61,13 +84,25 @@ def evaluate(query: EstimateQuery, profile: Profile, cycle: CycleState) -> Evalu
     sets = count(placement, unit, assumed)
     of_nodes, cycle.doubts = cycle.doubts, of_admission
     demand = Demand(unit, coming, {each: placement.charges(each) for each in cycle.pod_sets})
-    ceilings = [ceiling for plugin in admission if (ceiling := plugin.ceiling(demand))]
-    quota = min(ceilings, key=lambda each: each.replicas, default=None)
+    quota = _tightest(admission, demand)
     refusal = next((each.refusal for each in unit if each.refusal), None)
     # Where admission refuses the first pod, it does not matter what the nodes would take.
     refused = refusal or (quota and not quota.replicas)
     doubts = cycle.doubts if refused else cycle.doubts | of_nodes
-    return Evaluation(cycle, placement, unit, sets, quota, refusal, doubts)
+    return Evaluation(
+        cycle,
+        placement,
+        unit,
+        sets,
+        quota,
+        refusal,
+        doubts,
+        of_nodes,
+        profile,
+        assumed,
+        demand,
+        admission,
+    )
 
 
 def admit(
@@ -86,7 +121,7 @@ def count(
     for workload in assumed:
         place_set(placement, workload)
         placement.cycle.doubts.add(ASSUMED)
-    if len(unit) > 1:
+    if len(unit) > 1 or any(each.component.exclusive for each in unit):
         return count_sets(placement, list(unit))
     if not unit:
         size = len(placement.cycle.index)
@@ -94,3 +129,8 @@ def count(
     [(pod_set, size)] = unit.items()
     capacity = count_replicas(placement, pod_set)
     return Sets(min(int(capacity.counts.sum()) // size, MAX_REPLICAS), capacity.counts, capacity)
+
+
+def _tightest(admission: Sequence[AdmissionPlugin], demand: Demand) -> QuotaLimit | None:
+    ceilings = [ceiling for plugin in admission if (ceiling := plugin.ceiling(demand))]
+    return min(ceilings, key=lambda each: each.replicas, default=None)

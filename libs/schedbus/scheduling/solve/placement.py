@@ -1,12 +1,16 @@
 """The cluster as it would be with some new pods on it, by all the rules together."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
+import numpy as np
+
+from schedbus.model.estimates import MAX_REPLICAS
 from schedbus.scheduling.capacity import NodeCapacity
 from schedbus.scheduling.cycle import CycleState
 from schedbus.scheduling.framework import Assignment, Constraint, Rule
 from schedbus.scheduling.pod_set import PodSet
+from schedbus.scheduling.state.nodes import Ints
 
 
 class Placement:
@@ -62,6 +66,17 @@ class Placement:
         for pod_set, row, count in assignments:
             self.add(pod_set, row, count * most)
         return most
+
+    def room_beside(self, pod_set: PodSet, rivals: Mapping[PodSet, Ints]) -> Ints:
+        """By row, room that no rule would take away if these other pods were added there."""
+        rules, size = self._rules[pod_set], len(self.cycle.index)
+        self.cycle.budget.spend(len(rules) * len(rivals) * (10 + size // 200))
+        counts = np.full(size, MAX_REPLICAS, dtype=np.int64)
+        for rule in rules:
+            own = {each: pods for each, pods in rivals.items() if rule in self._rules[each]}
+            if own and (left := rule.room_beside(pod_set, own)) is not None:
+                counts = np.minimum(counts, left)
+        return counts
 
     def charges(self, pod_set: PodSet) -> Counter[str]:
         total: Counter[str] = Counter()
