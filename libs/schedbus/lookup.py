@@ -11,7 +11,7 @@ from schedbus.model.errors import InputError, UnavailableError, describe
 from schedbus.model.meta import is_object_name
 from schedbus.model.resources import Resource
 from schedbus.workloads.files import Source, read_sources
-from schedbus.workloads.objects import MissingObjectError, Reference
+from schedbus.workloads.objects import NotFetchedError, Reference
 from schedbus.workloads.reading import find_workload
 from schedbus.workloads.workload import Workload
 
@@ -51,10 +51,13 @@ async def look_up_workload(
             return find_workload(
                 documents, names=names, together=together, namespace=namespace, fetched=fetched
             )
-        except MissingObjectError as missing:
+        except NotFetchedError as missing:
             try:
                 fetched |= await _fetch(missing.references, kubeconfig, context)
             except (InputError, UnavailableError) as error:
+                if missing.optional:  # The answer will name what it could not see.
+                    fetched |= {each: [] for each in missing.references}
+                    continue
                 kind = InputError if isinstance(error, InputError) else UnavailableError
                 raise kind(f"{missing}, and asking the cluster failed: {describe(error)}") from None
 

@@ -61,6 +61,13 @@ class Field:
             raise self.error(f"must be between 0 and {MAX_REPLICAS}")
         return number
 
+    def texts(self) -> dict[str, str]:
+        return {key: value.text() for key, value in self.entries()}
+
+    def having(self, key: str, value: Any) -> "Field":
+        """A copy with one entry replaced."""
+        return Field(self._as(dict, {}) | {key: value}, self.path)
+
     def patched(self, patch: dict[str, Any]) -> "Field":
         """A copy under the patch: mappings merge, lists grow, and the rest is replaced."""
         return Field(_merged(self.value, patch, replace=True), self.path)

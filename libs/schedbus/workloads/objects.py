@@ -1,7 +1,8 @@
 """The objects of some files, and the references from one to another."""
 
+import hashlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from schedbus.model.errors import InputError
@@ -46,6 +47,14 @@ class Manifest:
         return f"{self.kind.lower()}/{self.name}"
 
     @property
+    def identity(self) -> str:
+        return f"{self.namespace}/{self.title}"
+
+    def digest(self, part: str = "") -> str:
+        """A label value that is this object's own, or that of one part of it."""
+        return hashlib.sha1(f"{self.identity}:{part}".encode(), usedforsecurity=False).hexdigest()
+
+    @property
     def is_stored(self) -> bool:
         """Whether it came out of an API server."""
         stamps = ("uid", "resourceVersion", "creationTimestamp")
@@ -61,6 +70,12 @@ class Reference:
     name: str
     """Empty for all the objects of the kind."""
 
+    @classmethod
+    def to(cls, resource: Resource, name: Field, namespace: str) -> "Reference":
+        if not is_object_name(name.text()):
+            raise name.error(f"must be the name of a {resource.kind}")
+        return cls(resource, namespace if resource.namespaced else "", name.text())
+
     @property
     def key(self) -> str:
         return object_key(self.namespace, self.name)
@@ -69,52 +84,57 @@ class Reference:
         return f"{self.resource.kind} {self.key}" if self.name else f"a {self.resource.kind}"
 
 
-class MissingObjectError(InputError):
-    """A workload refers to an object that no file has. A caller may fetch it and read again."""
+class NotFetchedError(InputError):
+    """A workload refers to objects that no file has. Fetch them, and read it again."""
 
-    def __init__(self, message: str, references: Sequence[Reference]) -> None:
+    def __init__(self, message: str, references: Sequence[Reference], *, optional: bool) -> None:
         super().__init__(message)
         self.references = references
+        self.optional = optional
+        """The workload can be read without them, if less exactly."""
 
 
 @dataclass(frozen=True)
 class Objects:
     manifests: Sequence[Manifest] = ()
-    fetched: Mapping[Reference, Sequence[Any]] = field(default_factory=dict)
-    """What the cluster had for each reference that has been looked up there."""
+    fetched: Mapping[Reference, Sequence[Any]] | None = None
+    """What the cluster had for each reference that was looked up. None if it cannot be asked."""
 
     def of_kind(self, group: str, kind: str) -> list[Manifest]:
         return [each for each in self.manifests if (each.group, each.kind) == (group, kind)]
 
-    def find(self, reference: Reference) -> list[Manifest]:
-        """From the files if they have it, since they say what is about to be; else the cluster."""
-        resource = reference.resource
+    def in_files(self, *references: Reference) -> list[Manifest]:
+        found = []
+        for wanted in references:
+            resource = wanted.resource
+            matches = [
+                each
+                for each in self.of_kind(resource.api_version.rpartition("/")[0], resource.kind)
+                if wanted.name in ("", each.name) and wanted.namespace in ("", each.namespace)
+            ]
+            # With `-n`, namesakes from several namespaces all match. The one at home there leads.
+            found += sorted(matches, key=lambda each: each.own_namespace != wanted.namespace)
+        return found
+
+    def in_cluster(self, *references: Reference, needed_by: Field | None = None) -> list[Manifest]:
+        """Unless they are `needed_by` a field, a cluster that cannot be asked has none."""
+        fetched = self.fetched or {}
+        path = f"{needed_by.path}: " if needed_by is not None else ""
+        lack = f"{path}needs {' or '.join(map(str, references))}, which is not in the files"
+        if self.fetched is not None and (new := [e for e in references if e not in fetched]):
+            raise NotFetchedError(lack, new, optional=needed_by is None)
         found = [
-            each
-            for each in self.of_kind(resource.api_version.rpartition("/")[0], resource.kind)
-            if reference.name in ("", each.name) and reference.namespace in ("", each.namespace)
+            Manifest("the cluster", each.resource.kind, Field(body), each.namespace)
+            for each in references
+            for body in fetched.get(each, ())
         ]
-        # With `-n`, namesakes from several namespaces all match. The one that lives there leads.
-        found.sort(key=lambda each: each.own_namespace != reference.namespace)
-        return found or [
-            Manifest("the cluster", resource.kind, Field(each), reference.namespace)
-            for each in self.fetched.get(reference, ())
-        ]
+        if needed_by is not None and not found:
+            raise InputError(lack if self.fetched is None else f"{lack} or the cluster")
+        return found
 
-    def follow(self, pointer: Field, resource: Resource, namespace: str = "") -> Manifest:
-        """The object whose name is in this field."""
-        if not is_object_name(pointer.text()):
-            raise pointer.error(f"must be the name of a {resource.kind}")
-        return self.require(pointer, Reference(resource, namespace, pointer.text()))[0]
-
-    def require(self, pointer: Field, *references: Reference) -> list[Manifest]:
-        """The objects of these references, in their order. There must be at least one."""
-        if found := [manifest for each in references for manifest in self.find(each)]:
-            return found
-        wanted = f"{pointer.path}: needs {' or '.join(map(str, references))}"
-        if unasked := [each for each in references if each not in self.fetched]:
-            raise MissingObjectError(f"{wanted}, which is not in the files", unasked)
-        raise InputError(f"{wanted}, which is in neither the files nor the cluster")
+    def find(self, *references: Reference, needed_by: Field | None = None) -> list[Manifest]:
+        """The files come first, since they say what is about to be."""
+        return self.in_files(*references) or self.in_cluster(*references, needed_by=needed_by)
 
 
 def manifests_in(source: str, documents: Iterable[object], namespace: str) -> Iterator[Manifest]:

@@ -5,7 +5,8 @@ from typing import Any, Self
 
 from msgspec import structs
 
-from schedbus.model.estimates import Component, EstimateQuery
+from schedbus.model.errors import InputError
+from schedbus.model.estimates import MAX_REPLICAS, Component, EstimateQuery
 from schedbus.workloads.fields import Field
 from schedbus.workloads.objects import Objects
 from schedbus.workloads.roles import Role
@@ -31,6 +32,10 @@ class Part:
             template=template,
             replicas=role.replicas,
             one_per_node=role.one_per_node,
+            owner_uid=role.owner_uid,
+            minimum=role.minimum,
+            gang=role.gang,
+            exclusive=role.exclusive,
             admitted=role.admitted,
         )
         return cls(component, role, frozenset(ignored.union(role.ignored)))
@@ -51,6 +56,9 @@ class Workload:
     parts: tuple[Part, ...]
     together: bool = False
     """It is counted in whole sets."""
+    wanted_sets: int | None = None
+    unread: tuple[str, ...] = ()
+    """Pods that the files may make, and that are not among the parts."""
     ready: int | None = None
     """How many of its pods are ready, if it came out of a cluster in which it has some."""
     waiting: bool = False
@@ -65,7 +73,9 @@ class Workload:
     @property
     def ignored(self) -> tuple[str, ...]:
         """What the manifests have that may bear on the count, and that a query cannot carry."""
-        return tuple(sorted({text for each in self.parts for text in each.ignored}))
+        return tuple(
+            sorted({text for each in self.parts for text in each.ignored}.union(self.unread))
+        )
 
     def query(
         self, *, selector: str = "", limit: int = 250, allow_stale: bool = False
@@ -73,11 +83,21 @@ class Workload:
         return EstimateQuery(
             components=self.components,
             together=self.together,
+            wanted_sets=self.wanted_sets,
             selector=selector,
             ignored=self.ignored,
             limit=limit,
             allow_stale=allow_stale,
         )
+
+    def wanting(self, count: int) -> Self:
+        """With this many pods, or whole sets, wanted in place of its own number and minimum."""
+        if not 0 <= count <= MAX_REPLICAS:
+            raise InputError(f"the number wanted must be between 0 and {MAX_REPLICAS}")
+        whole = {"minimum": None, "gang": None} | ({} if self.together else {"replicas": count})
+        parts = [replace(e, component=structs.replace(e.component, **whole)) for e in self.parts]
+        sets = count if self.together else None
+        return replace(self, parts=tuple(parts), wanted_sets=sets, ready=None)
 
     def patched(self, patch: dict[str, Any]) -> Self:
         """With a patch laid over every pod template: mappings merge, and lists grow."""

@@ -85,6 +85,7 @@ def test_only_scheduling_facts_are_kept():
         "name": "deployment/web",
         "namespace": "shop",
         "replicas": 16,
+        "admitted": False,
         "template": {
             "metadata": {"labels": {"app": "web"}},
             "spec": {

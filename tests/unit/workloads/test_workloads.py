@@ -58,7 +58,7 @@ def wanted(workload):
             {":leader": 2, ":worker": 6},
         ),
         ("ray.io/v1", "RayCluster", RAY, {":head": 1, ":gpu": 8}),
-        ("ray.io/v1", "RayJob", {"rayClusterSpec": RAY}, {":head": 1, ":gpu": 8}),
+        ("ray.io/v1", "RayJob", {"rayClusterSpec": RAY}, {":head": 1, ":gpu": 8, ":submitter": 1}),
     ],
 )
 def test_each_kind_wants_its_pods(api_version, kind, spec, roles):

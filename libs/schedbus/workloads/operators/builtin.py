@@ -3,10 +3,13 @@
 import json
 from collections.abc import Iterator
 
+from schedbus.workloads.edits import extended, labelled
 from schedbus.workloads.fields import Field
 from schedbus.workloads.objects import Manifest, Objects
-from schedbus.workloads.roles import Readers, Role, extended, labelled
+from schedbus.workloads.roles import Readers, Role
 from schedbus.workloads.templates import VOLUMES, refuse_misplaced
+
+KUEUE_LABEL = "kueue.x-k8s.io/queue-name"
 
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 _DAEMONS_TOLERATE = {
@@ -56,6 +59,10 @@ def like_deployment(manifest: Manifest, _: Objects) -> Iterator[Role]:
     yield Role(spec["template"], spec["replicas"].count(), ignored=ignored)
 
 
+def on_each_node(manifest: Manifest, template: Field) -> Role:
+    return Role(template, one_per_node=True, owner_uid=manifest.body["metadata"]["uid"].text())
+
+
 def daemon_set(manifest: Manifest, _: Objects) -> Iterator[Role]:
     refuse_misplaced(manifest.body["spec"])
     template = manifest.body["spec"]["template"]
@@ -66,7 +73,7 @@ def daemon_set(manifest: Manifest, _: Objects) -> Iterator[Role]:
         {"key": f"node.kubernetes.io/{key}", "operator": "Exists", "effect": effect}
         for key, effect in taints.items()
     ]
-    yield Role(extended(template, tolerations=tolerations), one_per_node=True)
+    yield on_each_node(manifest, extended(template, tolerations=tolerations))
 
 
 def _pod(manifest: Manifest, _: Objects) -> Iterator[Role]:
@@ -97,8 +104,10 @@ def _job(manifest: Manifest, _: Objects) -> Iterator[Role]:
 
 
 def _cron_job(manifest: Manifest, _: Objects) -> Iterator[Role]:
-    job = manifest.body["spec"]["jobTemplate"]["spec"]
-    yield Role(job["template"], pods_at_once(job))
+    job = manifest.body["spec"]["jobTemplate"]
+    queue = job["metadata"]["labels"][KUEUE_LABEL].text()
+    pod = labelled(job["spec"]["template"], {KUEUE_LABEL: queue} if queue else {})
+    yield Role(pod, pods_at_once(job["spec"]))
 
 
 READERS: Readers = {
@@ -109,6 +118,7 @@ READERS: Readers = {
     ("apps", "ReplicaSet"): _replicated,
     ("apps", "StatefulSet"): _replicated,
     ("apps", "DaemonSet"): daemon_set,
+    ("apps.openshift.io", "DeploymentConfig"): like_deployment,
     ("batch", "Job"): _job,
     ("batch", "CronJob"): _cron_job,
 }
