@@ -4,7 +4,7 @@ Cases can share one real cluster: each has its own nodes, namespaces and topolog
 """
 
 import random
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from tests.support.clusters import (
     GPU,
@@ -23,12 +23,35 @@ CORDON = "node.kubernetes.io/unschedulable"
 APPS = ("web", "db")
 
 
-@dataclass(frozen=True)
+@dataclass
 class Case:
     seed: int
     nodes: list[dict]
     residents: list[dict]
     pod: dict
+    before: list[dict] = field(default_factory=list)
+    """Objects that are created before the nodes and the residents. Cases may share one."""
+    after: list[dict] = field(default_factory=list)
+    """And those that are created after them."""
+    gates: bool = False
+    """Whether DRA's optional features are on."""
+    preempts: bool = False
+    """The scheduler will evict for the pod, so it is `withPreemption` that must come true."""
+
+    @property
+    def name(self):
+        """Its namespace, and the value of its nodes' label `case`."""
+        return f"case-{self.seed}"
+
+    def simplify(self):
+        """Leave the pod no rule between pods, and the nodes no taint or cordon."""
+        for key in ("affinity", "topologySpreadConstraints"):
+            self.pod["spec"].pop(key, None)
+        self.pod["spec"]["containers"][0].pop("ports", None)
+        for each in self.nodes:
+            each["spec"] = {}
+        for each in self.residents:
+            each["spec"].pop("affinity", None)
 
 
 def generate(seed):

@@ -7,14 +7,19 @@ from collections import Counter, defaultdict
 
 import msgspec
 
+from schedbus.kube import ApiError
 from schedbus.kube.watch import Collection
 from schedbus.model.pod import Pod
 from schedbus.model.resources import PODS
+from schedbus_sandbox.seeding import tolerating
 from tests.support.objects import create, locate
 
 
 async def build(api, case):
-    for manifest in case.nodes + case.residents:
+    for manifest in case.before:
+        with tolerating(409):
+            await create(api, manifest)
+    for manifest in case.nodes + case.residents + case.after:
         await create(api, manifest)
         if "deletionTimestamp" in manifest["metadata"]:
             # With no kubelet to confirm it, the pod stays terminating.
@@ -28,19 +33,24 @@ def numbered(manifest, number):
 
 
 class Prober:
-    def __init__(self, api):
-        self._api = api
+    def __init__(self, api, is_transient):
+        self._api, self._is_transient = api, is_transient
         self._verdicts = defaultdict(asyncio.get_running_loop().create_future)
 
     async def fill(self, manifest):
-        """Create pods until one is unschedulable, and return how many each node got.
+        """Create pods until one is refused or unschedulable, and return how many each node got.
 
         One at a time: a pod that is refused after all the earlier ones were bound is the proof
         that no more fit. In a crowd, a refusal may only mean "not yet".
         """
         bound = Counter()
         while True:
-            created = await create(self._api, numbered(manifest, bound.total()))
+            try:
+                created = await create(self._api, numbered(manifest, bound.total()))
+            except ApiError as error:
+                if error.status not in (403, 422):
+                    raise
+                return dict(bound)
             verdict = self._verdicts[created["metadata"]["uid"]]
             await asyncio.wait([verdict], timeout=120)
             assert verdict.done(), (await self._api.get(*locate(created)))["status"]
@@ -55,18 +65,21 @@ class Prober:
                 for event in events:
                     pod = msgspec.json.decode(event.object, type=Pod)
                     version = pod.metadata.resource_version
-                    self._note(pod)
+                    self._note(pod, msgspec.json.decode(event.object))
 
-    def _note(self, pod):
+    def _note(self, pod, whole):
         scheduled, verdict = pod.condition("PodScheduled"), self._verdicts[pod.metadata.uid]
-        refused = scheduled and scheduled.reason == "Unschedulable"
+        refused = (
+            scheduled and scheduled.reason == "Unschedulable" and not self._is_transient(whole)
+        )
         if (pod.spec.node_name or refused) and not verdict.done():
             verdict.set_result(pod.spec.node_name)
 
 
 @contextlib.asynccontextmanager
-async def probing(api):
-    pods, prober = Collection(api, PODS.collection()), Prober(api)
+async def probing(api, is_transient=lambda pod: False):
+    """`is_transient` says whether an unschedulable pod may yet be bound."""
+    pods, prober = Collection(api, PODS.collection()), Prober(api, is_transient)
     async with asyncio.TaskGroup() as group:
         following = group.create_task(prober.follow(pods, await pods.version(timeout=30)))
         yield prober

@@ -62,6 +62,8 @@ class CycleState:
     """What may apply, and is not modelled."""
     read: dict[str, KindView] = field(default_factory=dict)
     """The kinds that the answer rests on."""
+    pods_selected: int = 0
+    """How many running pods the rules across nodes have counted."""
     guesses: set[str] = field(default_factory=set)
     """What was supposed, each as the doubt that it would be."""
     flipped: str = ""
@@ -69,7 +71,8 @@ class CycleState:
 
     def afresh(self, state: ClusterState, flipped: str = "") -> "CycleState":
         """For another pass over the same question, which adds to the same `read` and `ignored`."""
-        return replace(self, state=state, pod_sets=(), doubts=set(), guesses=set(), flipped=flipped)
+        blank = replace(self, pod_sets=(), doubts=set(), pods_selected=0, guesses=set())
+        return replace(blank, state=state, flipped=flipped)
 
     def suppose(self, doubt: str, default: bool) -> bool:
         """Guess at what no object tells. The answer has this doubt if the guess changes it."""
@@ -156,6 +159,7 @@ class CycleState:
                 if (namespaces is None or meta.namespace in within) and selects(
                     selector, meta.labels
                 ):
+                    self.pods_selected += 1
                     yield row, pod
 
     def judge_nodes(

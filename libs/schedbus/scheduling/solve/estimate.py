@@ -109,13 +109,22 @@ def _describe_preemption(
     answer: Estimate, found: Evaluation, evicted: Evaluation, profile: Profile, below: int
 ) -> None:
     answer.with_preemption = max(evicted.replicas, found.replicas)
-    # The scheduler evicts on one node at a time, which a rule across nodes may not be content with.
-    tied = any(found.placement.constraints.values())
-    answer.preemption = Preemption(exact=answer.exact and not (tied or evicted.doubts), victims=[])
+    exact = answer.exact and not evicted.doubts and _ties(found) == _ties(evicted)
+    answer.preemption = Preemption(exact=exact, victims=[])
     if (short := min(answer.wanted or 1, answer.with_preemption) - found.replicas) > 0:
         pod_set, size = max(found.unit.items(), key=lambda each: each[1])
         cycle, rules = found.cycle, profile.rules
         answer.preemption.victims = likely_victims(cycle, rules, pod_set, below, short * size)
+
+
+def _ties(each: Evaluation) -> object:
+    """What the running pods mean to the rules across nodes.
+
+    The scheduler evicts on one node at a time, so it may never get the gain of changing this.
+    """
+    constraints = [one for some in each.placement.constraints.values() for one in some]
+    fixed = [one.allowed().tobytes() for one in constraints if not one.moved_by]
+    return each.cycle.pods_selected, len(constraints), fixed
 
 
 def _describe_sources(answer: Estimate, query: EstimateQuery, cycle: CycleState) -> None:
