@@ -11,12 +11,14 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from functools import partial
 
-from schedbus.model.resources import CRDS
+from schedbus.model.resources import CRDS, PODS
 from schedbus.runtime.tasks import stop
 from tests.faults import neighbours
 from tests.faults.observer import Observer
 from tests.faults.rig import SERVICES
 from tests.support.ensembles import tell
+from tests.support.extremes import many_labels, owner
+from tests.support.objects import create, pod
 from tests.support.skewed import restart_skewed
 from tests.support.waiting import eventually
 from tests.support.wire import ODD_MESSAGES, send_raw
@@ -326,6 +328,33 @@ _noisy("policy quotes a secret")(neighbours.policy_quotes_a_secret)
 _noisy("webhook answers 429", symptom="429 .* denied", code=429, details={"retryAfterSeconds": 30})(
     neighbours.webhook_refuses
 )
+
+
+@fault("watches end at once", "api", "ends at once", long=True, status=200, page="", watch=True)
+@fault("watches leave out changes", "api", "leaves out changes", long=True, swallow=True)
+@fault("gateway answers 404", "api", "404 Not Found", long=True, status=404, page="<h1>404</h1>")
+@fault(
+    "probes throttled",
+    "api",
+    "429",
+    long=True,
+    status=429,
+    when=lambda request: request.probe,
+)
+async def gateway_interferes(rig, **how):
+    rule = rig.proxy.add(**how)
+    yield
+    rig.proxy.rules.remove(rule)
+
+
+@fault("an extreme pod", "api", "too large for NATS", survivable=True, long=True)
+async def extreme_pod(rig):
+    """On a node that does not exist, so that the judges of the answers need not know of it."""
+    odd = pod("odd", node="nowhere", memory="1e1002", owner=owner("a\0b"), labels=many_labels())
+    ready = {"type": "Ready", "status": "True", "lastTransitionTime": "0000-01-01T00:00:00Z"}
+    await create(rig.api, odd | {"status": {"conditions": [ready]}})
+    yield
+    await rig.api.delete(PODS, "default/odd", gracePeriodSeconds=0)
 
 
 @fault("tokens expired", "api", "401")
