@@ -11,6 +11,7 @@ from schedbus.kinds import BUILTIN, NODE, POD
 from schedbus.model.errors import UnavailableError
 from schedbus.model.freshness import SKEW_TOLERANCE
 from schedbus.model.status import KindStatus, QueueStatus, Replica, Status
+from schedbus.model.versions import NEWEST_KNOWN, is_newer_than_the_rules
 from schedbus.store.connection import Store
 from schedbus.store.layout import Checkpoint, state_of
 from schedbus.store.queue import all_queues
@@ -46,7 +47,7 @@ async def gather_status(bus: Bus, store: Store, stale_after: float) -> Status:
     ready = not (problems or unsettled) and all(states[name] == "synced" for name in _ESSENTIAL)
     if streams is not None:
         problems += problems_of(replicas)
-    problems += skewed_clocks(kinds)
+    problems += skewed_clocks(kinds) + newer_servers(replicas)
     return Status(
         cluster=bus.cluster,
         ready=ready,
@@ -124,6 +125,16 @@ def skewed_clocks(kinds: Sequence[KindStatus]) -> list[str]:
         f"clock skew: {f'watcher {watcher} is' if watcher else 'the last watcher was'} "
         f"{abs(skew):.0f} s {'ahead of' if skew > 0 else 'behind'} NATS"
         for watcher, skew in skews.items()
+    ]
+
+
+def newer_servers(replicas: Sequence[Replica]) -> list[str]:
+    versions = {each.kubernetes_version for each in replicas}
+    major, minor = NEWEST_KNOWN
+    return [
+        f"Kubernetes {version} is newer than our rules, which end at {major}.{minor}: "
+        "estimates may miss what it has added"
+        for version in sorted(filter(is_newer_than_the_rules, versions))
     ]
 
 

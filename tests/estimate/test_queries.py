@@ -26,7 +26,7 @@ from tests.support.clusters import (
     spread,
     term,
 )
-from tests.support.objects import create, node, resourcequota
+from tests.support.objects import create, node, pod, resourcequota
 from tests.support.pipeline import Pipeline
 from tests.support.waiting import eventually
 
@@ -232,3 +232,26 @@ async def test_an_endless_estimate_holds_nothing_up_and_is_refused(api, pipeline
     monkeypatch.setattr("schedbus.scheduling.budget.MAX_STEPS", 50_000)
     with pytest.raises(InputError, match="too much work"):
         await pipeline.client.estimate(msgspec.structs.replace(TWO_SPREADS, limit=1))
+
+
+async def test_a_nominated_pod_holds_room_until_it_is_bound_or_gone(api, pipeline):
+    await create(api, node("a"))
+    await pipeline.start()
+    waiting = pod("waiting", cpu="6")
+    unschedulable = {"type": "PodScheduled", "status": "False", "reason": "Unschedulable"}
+    await create(
+        api, waiting | {"status": {"nominatedNodeName": "a", "conditions": [unschedulable]}}
+    )
+    await answers(pipeline, replicas=1)
+    await api.delete(PODS, "default/waiting", gracePeriodSeconds=0)
+    await answers(pipeline, replicas=4)
+
+
+async def test_watchers_announce_the_version_of_their_server(api, pipeline):
+    await pipeline.start()
+
+    async def announced():
+        return {each.kubernetes_version for each in (await pipeline.status()).replicas} - {""}
+
+    await eventually(announced)
+    assert await announced() == {(await api.call("GET", "/version"))["gitVersion"]}

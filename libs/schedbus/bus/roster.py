@@ -55,6 +55,9 @@ class Roster:
         """The live replicas of every service, this one included."""
         return self._members.replicas
 
+    def set_kubernetes_version(self, version: str) -> None:
+        self._me.kubernetes_version = version
+
     async def run(self, offers: Callable[[], Mapping[str, Duty]]) -> None:
         """Do a fair share of the duties on offer, and hand them over when cancelled."""
         self._health.ready[f"{self._bus.cluster}: NATS"] = lambda: self._bus.connected

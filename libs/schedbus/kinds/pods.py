@@ -64,6 +64,8 @@ def trim(pod: Pod) -> None:
         for each in status.conditions
         if each.type == "PodResizePending" or (each.type, each.status) == ("PodScheduled", "False")
     )
+    if status.resources or status.allocated_resources:
+        _trim_pod_level_status(pod)
     if status.container_statuses:
         status.container_statuses = _relevant_statuses(
             pod, status.container_statuses, spec.containers
@@ -87,6 +89,15 @@ def essentials(pod: Pod, stub: Pod) -> None:
     stub.status.nominated_node_name = pod.status.nominated_node_name
     stub.spec.priority_class_name = pod.spec.priority_class_name
     stub.status.phase, stub.status.qos_class = pod.status.phase, pod.status.qos_class
+
+
+def _trim_pod_level_status(pod: Pod) -> None:
+    """Newer kubelets report these for every pod. Keep them only where they change its request."""
+    status, reported = pod.status, (pod.status.resources, pod.status.allocated_resources)
+    held = effective_request(pod) if pod.spec.resources else None
+    status.resources, status.allocated_resources = None, {}
+    if held is not None and held != effective_request(pod):
+        status.resources, status.allocated_resources = reported
 
 
 def _relevant_statuses(

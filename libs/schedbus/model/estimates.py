@@ -52,6 +52,8 @@ class Component(Message, kw_only=True, omit_defaults=True):
     """How many are wanted. In a set, how many one set has: 1 unless given."""
     one_per_node: bool = False
     """No node gets a second one, as with a DaemonSet."""
+    node_features: tuple[str, ...] = ()
+    """What a node must have in `status.declaredFeatures`, where nodes declare any."""
     admitted: bool | None = None
     """The template is a pod as the API server returned it, so admission is not applied again.
 

@@ -3,7 +3,7 @@
 from msgspec import field
 
 from schedbus.model.meta import Condition, Fields, LabelSelector, Object, ObjectMeta, Requirement
-from schedbus.model.quantity import ResourceList
+from schedbus.model.quantity import Quantity, ResourceList
 
 PREEMPT = "PreemptLowerPriority"
 
@@ -135,6 +135,21 @@ class ContainerStatus(Fields):
     allocated_resources: ResourceList = {}
 
 
+class ClaimedAmount(Fields):
+    name: str = ""
+    quantity: Quantity = 0
+    per_pod: Quantity = 0
+    per_container: Quantity = 0
+
+
+class ClaimedNodeResources(Fields):
+    """What one of a pod's device claims takes of its node's own cpu, memory or hugepages."""
+
+    containers: tuple[str, ...] = ()
+    mapping: tuple[ClaimedAmount, ...] = ()
+    overhead: tuple[ClaimedAmount, ...] = ()
+
+
 class PodStatus(Fields):
     phase: str = ""
     qos_class: str = ""
@@ -143,6 +158,10 @@ class PodStatus(Fields):
     init_container_statuses: tuple[ContainerStatus, ...] = ()
     nominated_node_name: str = ""
     """On the bus, only while the pod has no node."""
+    resources: Resources | None = None
+    allocated_resources: ResourceList = {}
+    """These two are on the bus only while pod-level requests are being resized."""
+    node_allocatable_resource_claim_statuses: tuple[ClaimedNodeResources, ...] = ()
 
 
 class Pod(Object):

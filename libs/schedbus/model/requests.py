@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 
 from msgspec.structs import replace
 
-from schedbus.model.pod import Container, Pod, PodSpec, Resources
+from schedbus.model.pod import Container, ContainerStatus, Pod, PodSpec, PodStatus, Resources
 from schedbus.model.quantity import Amounts, Quantity, ResourceList, format_nanos, nanos, round_up
 
 Nanos = dict[str, int]
@@ -14,7 +14,8 @@ Nanos = dict[str, int]
 def effective_request(pod: Pod) -> Amounts:
     """The amounts that a pod holds on its node, a resize in progress included."""
     statuses = pod.status.container_statuses + pod.status.init_container_statuses
-    if not statuses:
+    claimed = pod.status.node_allocatable_resource_claim_statuses
+    if not (statuses or claimed or pod.status.resources):
         return spec_request(pod.spec)
     by_name = {status.name: status for status in statuses}
     pending = pod.condition("PodResizePending")
@@ -22,14 +23,28 @@ def effective_request(pod: Pod) -> Amounts:
 
     def held(container: Container) -> Nanos:
         status = by_name.get(container.name)
-        if status is None or status.resources is None:
-            return _requests(container)
-        values = {} if infeasible else _requests(container)
-        _raise_to(values, _exact(status.resources.requests))
-        _raise_to(values, _exact(status.allocated_resources))
-        return values
+        return _resized(_requests(container), status, infeasible)
 
-    return _rounded(exact_requests(pod.spec, held))
+    total = _combine(pod.spec, held, _requests)
+    for claim in claimed:
+        for each in claim.mapping + claim.overhead:
+            per_pod = nanos(each.quantity) + nanos(each.per_pod)
+            _add(total, {each.name: per_pod + len(claim.containers) * nanos(each.per_container)})
+    if pod.spec.resources and (wanted := _pod_level(pod.spec.resources.requests)):
+        whole = _resized(wanted, pod.status, infeasible)
+        total.update({name: value for name, value in whole.items() if _is_pod_level(name)})
+    _add(total, _exact(pod.spec.overhead))
+    return _rounded(total)
+
+
+def _resized(wanted: Nanos, status: ContainerStatus | PodStatus | None, infeasible: bool) -> Nanos:
+    """The largest of what is wanted, allocated and in use. An infeasible wish is left out."""
+    if status is None or status.resources is None:
+        return wanted
+    values = {} if infeasible else dict(wanted)
+    _raise_to(values, _exact(status.resources.requests))
+    _raise_to(values, _exact(status.allocated_resources))
+    return values
 
 
 def spec_request(spec: PodSpec) -> Amounts:
@@ -37,9 +52,8 @@ def spec_request(spec: PodSpec) -> Amounts:
     return _rounded(exact_requests(spec))
 
 
-def exact_requests(spec: PodSpec, running: Callable[[Container], Nanos] | None = None) -> Nanos:
-    """`running` gives the requests of the containers that can be resized."""
-    total = _combine(spec, running or _requests, _requests)
+def exact_requests(spec: PodSpec) -> Nanos:
+    total = _combine(spec, _requests, _requests)
     if spec.resources:
         total.update(_pod_level(spec.resources.requests))
     _add(total, _exact(spec.overhead))
@@ -107,11 +121,11 @@ def _limits(container: Container) -> Nanos:
 
 
 def _pod_level(resources: Mapping[str, Quantity]) -> Nanos:
-    return {
-        name: nanos(quantity)
-        for name, quantity in resources.items()
-        if name in ("cpu", "memory") or name.startswith("hugepages-")
-    }
+    return {name: nanos(quantity) for name, quantity in resources.items() if _is_pod_level(name)}
+
+
+def _is_pod_level(resource: str) -> bool:
+    return resource in ("cpu", "memory") or resource.startswith("hugepages-")
 
 
 def _exact(resources: Mapping[str, Quantity]) -> Nanos:

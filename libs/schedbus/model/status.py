@@ -23,6 +23,8 @@ class Replica(Message, kw_only=True):
     problems: dict[str, str] = {}
     """By task, why it is failing."""
     leaving: bool = False
+    kubernetes_version: str = ""
+    """A watcher's: that of its API server."""
 
 
 class KindStatus(Message, kw_only=True):

@@ -17,7 +17,7 @@ _NODE_TERMS = f"affinity.nodeAffinity.{_REQUIRED}.nodeSelectorTerms"
 _MEMBERSHIP = ("In", "NotIn")
 _EXISTENCE = ("Exists", "DoesNotExist")
 _COMPARISON = ("Gt", "Lt")
-_TOLERATION_OPERATORS = ("Equal", "Exists")
+_TOLERATION_OPERATORS = ("Equal", "Exists", *_COMPARISON)
 _EFFECTS = ("NoSchedule", "PreferNoSchedule", "NoExecute")
 _LONGEST_KEY = 317
 

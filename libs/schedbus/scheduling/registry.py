@@ -8,6 +8,7 @@ from schedbus.scheduling.admission.runtime_class import RuntimeClasses
 from schedbus.scheduling.admission.tolerations import DefaultTolerations
 from schedbus.scheduling.framework import Profile
 from schedbus.scheduling.rules.affinity.rule import InterPodAffinity
+from schedbus.scheduling.rules.node_features import NodeDeclaredFeatures
 from schedbus.scheduling.rules.node_selection import NodeSelection
 from schedbus.scheduling.rules.numa.rule import NumaAlignment
 from schedbus.scheduling.rules.one_per_node import OnePerNode
@@ -27,6 +28,7 @@ DEFAULT = Profile(
     ],
     rules=[
         NodeSelection,
+        NodeDeclaredFeatures,
         OnePerNode,
         NodePorts,
         NodeResources,

@@ -29,8 +29,8 @@ _PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 # Kubernetes' other fields, which tell a typo from a field that we merely have no use for.
 _UNUSED: dict[type, str] = {
     pod.PodSpec: """automountServiceAccountToken dnsConfig dnsPolicy enableServiceLinks
-        ephemeralContainers hostAliases hostIPC hostPID hostUsers hostname hostnameOverride
-        imagePullSecrets os readinessGates resourceClaims
+        ephemeralContainers evictionResponders hostAliases hostIPC hostPID hostUsers hostname
+        hostnameOverride imagePullSecrets os readinessGates resourceClaims
         schedulingGates securityContext serviceAccount serviceAccountName setHostnameAsFQDN
         shareProcessNamespace subdomain terminationGracePeriodSeconds volumes""",
     pod.Container: """args command env envFrom image imagePullPolicy lifecycle livenessProbe

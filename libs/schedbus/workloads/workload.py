@@ -8,6 +8,7 @@ from msgspec import structs
 from schedbus.model.errors import InputError
 from schedbus.model.estimates import MAX_REPLICAS, Component, EstimateQuery
 from schedbus.workloads.fields import Field
+from schedbus.workloads.node_features import needed_features
 from schedbus.workloads.objects import Objects
 from schedbus.workloads.roles import Role
 from schedbus.workloads.templates import read_template
@@ -37,6 +38,7 @@ class Part:
             gang=role.gang,
             exclusive=role.exclusive,
             admitted=role.admitted,
+            node_features=tuple(needed_features(role.template["spec"])),
         )
         return cls(component, role, frozenset(ignored.union(role.ignored)))
 

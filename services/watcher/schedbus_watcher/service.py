@@ -1,7 +1,8 @@
 """The watcher service."""
 
+import asyncio
 from functools import partial
-from typing import Any
+from typing import Any, NoReturn
 
 import msgspec
 
@@ -11,6 +12,7 @@ from schedbus.bus.storage import Storage
 from schedbus.bus.streams import Stream, streams_of
 from schedbus.kinds import Kind
 from schedbus.kube import Api
+from schedbus.model.errors import UNREADABLE, SchedbusError
 from schedbus.runtime.health import Health
 from schedbus.runtime.patrol import Patrol
 from schedbus.runtime.settings import Settings
@@ -35,10 +37,24 @@ async def run(settings: Settings, health: Health) -> None:
         }
         filters = msgspec.to_builtins(settings.filters) | {"kinds": sorted(kinds)}
         filters["colocationConfig"] = settings.colocation_config
+        roster = Roster(bus, health, "watcher", filters)
         await run_all(
-            Roster(bus, health, "watcher", filters).run(lambda: duties),
+            roster.run(lambda: duties),
+            _announce_version(api, roster),
             health.keep_running(bus.cluster, "patrol", patrol.run),
         )
+
+
+async def _announce_version(api: Api, roster: Roster) -> NoReturn:
+    """Again and again, since a cluster is upgraded under a running watcher."""
+    while True:
+        try:
+            about = await api.call("GET", "/version")
+        except (SchedbusError, *UNREADABLE):
+            await asyncio.sleep(10)  # The kinds' own tasks say what is wrong with the server.
+        else:
+            roster.set_kubernetes_version(str(about.get("gitVersion", ""))[:63])
+            await asyncio.sleep(300)
 
 
 def reflector_of(

@@ -28,6 +28,7 @@ AFFINITY = Reason(_RULE, "node-affinity", "node affinity does not match")
 
 CORDON = Taint(key="node.kubernetes.io/unschedulable", effect="NoSchedule")
 
+_DECIMAL = re.compile(r"0|-?[1-9][0-9]*")
 _LABEL_VALUE = re.compile(r"([A-Za-z0-9]([A-Za-z0-9._-]{0,61}[A-Za-z0-9])?)?")
 
 
@@ -92,13 +93,18 @@ def selection_misfit(spec: PodSpec, node: Node) -> Reason | None:
 
 def is_tolerated(taint: Taint, tolerations: Iterable[Toleration]) -> bool:
     return any(
-        each.effect in ("", taint.effect)
-        and each.key in ("", taint.key)
-        and (
-            each.operator == "Exists"
-            or (each.operator in ("", "Equal") and each.value == taint.value)
-        )
+        each.effect in ("", taint.effect) and each.key in ("", taint.key) and _accepts(each, taint)
         for each in tolerations
+    )
+
+
+def _accepts(toleration: Toleration, taint: Taint) -> bool:
+    if toleration.operator in ("Gt", "Lt"):
+        comparison = Requirement("value", toleration.operator, (toleration.value,))
+        canonical = _DECIMAL.fullmatch(taint.value) and _DECIMAL.fullmatch(toleration.value)
+        return bool(canonical) and satisfies(comparison, {"value": taint.value})
+    return toleration.operator == "Exists" or (
+        toleration.operator in ("", "Equal") and toleration.value == taint.value
     )
 
 

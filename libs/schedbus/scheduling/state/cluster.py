@@ -255,4 +255,4 @@ def _sum(parts: Iterable[Totals]) -> Totals:
 
 def _placement_facts(node: Any) -> object:
     """What the index holds of a node."""
-    return node and (node.spec, node.metadata.labels)
+    return node and (node.spec, node.metadata.labels, node.status.declared_features)

@@ -107,7 +107,7 @@ class Groups:
 
 
 class NodeIndex:
-    """Never changes, so threads may share one. Only names, labels and specs are current in it."""
+    """Never changes, so threads may share one. Of a node's status, only features are current."""
 
     def __init__(self, nodes: Iterable[Node]) -> None:
         self.nodes = sorted(nodes, key=lambda node: node.metadata.name)
