@@ -2,17 +2,22 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.installed
+# More than a small machine has cores, since tests spend much of their time waiting for servers.
+WORKERS ?= 4
 
 # Tests start hundreds of processes, and each would compile our sources again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-quick test-long bench lint proto constraints
+.PHONY: demo test suite test-quick test-long bench lint style types proto constraints
 
 demo: $(READY)
 	@$(BIN)/schedbus demo
 
-test: lint
-	$(BIN)/pytest -n 2 --dist loadfile
+test: style
+	@$(MAKE) --no-print-directory -j2 types suite
+
+suite: $(READY)
+	$(BIN)/pytest -n $(WORKERS) --dist loadfile --no-loadscope-reorder
 
 test-quick: $(READY)
 	$(BIN)/pytest -n 2 tests/unit
@@ -24,9 +29,13 @@ bench: $(READY)
 	$(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt -e '.[bench]'
 	$(BIN)/python -m bench $(ONLY)
 
-lint: $(READY)
+lint: style types
+
+style: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+
+types: $(READY)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 

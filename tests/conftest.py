@@ -1,1 +1,6 @@
-pytest_plugins = ["tests.support.servers", "tests.support.pipeline", "tests.support.brokers"]
+pytest_plugins = [
+    "tests.support.servers",
+    "tests.support.pipeline",
+    "tests.support.brokers",
+    "tests.support.pacing",
+]

@@ -40,7 +40,8 @@ def helm(*arguments, values=None, kubeconfig=os.devnull):
 
 def render(**values):
     """The chart's objects by (kind, name)."""
-    objects = filter(None, yaml.safe_load_all(helm("template", "schedbus", values=values)))
+    text = helm("template", "schedbus", values=values)
+    objects = filter(None, yaml.load_all(text, yaml.CSafeLoader))
     return {(each["kind"], each["metadata"]["name"]): each for each in objects}
 
 

@@ -6,6 +6,7 @@ import re
 from pathlib import Path
 
 from schedbus.kinds import BUILTIN
+from schedbus_reconciler.service import CONTROLLERS
 from tests.support.objects import create, locate
 from tests.support.waiting import eventually
 
@@ -55,7 +56,9 @@ class Controlled:
 
     async def start(self, *, laggable=False, **settings):
         through = {"kubeconfig": self.proxy.kubeconfig} if laggable else {}
-        await self.pipeline.start(**through, **settings)
+        # Every kind costs a watch, a stream and a reader in each test.
+        kinds = {"pod", "node", *(kind.name for kind in CONTROLLERS[self.controller].kinds)}
+        await self.pipeline.start(**{"kinds": tuple(sorted(kinds)), **through, **settings})
         return self.run(**settings)
 
     def run(self, **settings):

@@ -44,7 +44,7 @@ def read_crds(folder: Path) -> list[Manifest]:
     crds = [
         document
         for file in sorted(folder.glob("*.y*ml"))
-        for document in yaml.safe_load_all(file.read_bytes())
+        for document in yaml.load_all(file.read_bytes(), yaml.CSafeLoader)
         if document
     ]
     if not crds:

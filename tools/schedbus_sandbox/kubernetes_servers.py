@@ -2,14 +2,15 @@
 
 import json
 import secrets
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
 from schedbus_sandbox.credentials import Authority, write_kubeconfig, write_private
-from schedbus_sandbox.errors import SandboxError
 from schedbus_sandbox.ports import LOOPBACK, Port
 from schedbus_sandbox.server import Server, flags
+from schedbus_sandbox.session import Session
 
 SCHEDULER_NAMES = ("default-scheduler", "volcano")
 
@@ -63,7 +64,7 @@ class Etcd(Server):
         self.env = {**(self.env or {}), "ETCD_EXPERIMENTAL_WATCH_PROGRESS_NOTIFY_INTERVAL": "5s"}
 
     def answers(self) -> bool:
-        return self._https(self._tls, "/health")[0] == 200
+        return self._is_ok(self._tls, "/health")
 
 
 class ApiServer(Server):
@@ -107,31 +108,23 @@ class ApiServer(Server):
 
     def answers(self) -> bool:
         paths = ("/readyz", "/api/v1/namespaces/default", "/api/v1/namespaces/kube-system")
-        return all(self._call("GET", path)[0] == 200 for path in paths)
+        with self.session() as session:
+            return all(session.call("GET", path)[0] == 200 for path in paths)
 
     def write_kubeconfig(self, path: Path, user: Mapping[str, object]) -> Path:
         """Write a kubeconfig for this server with the given user entry."""
         return write_kubeconfig(path, server=self.url, ca=self.authority.cert, user=user)
 
     def request(self, method: str, path: str, body: object = None) -> Any:
-        """One blocking call as the administrator, for set-up where no event loop runs.
+        """One blocking call as the administrator, for set-up where no event loop runs."""
+        with self.session() as session:
+            return session.request(method, path, body)
 
-        A PATCH is a server-side apply.
-        """
-        status, answer = self._call(method, path, body)
-        if status >= 300:
-            raise SandboxError(f"{method} {path} answered {status}: {answer.decode().strip()}")
-        return json.loads(answer)
-
-    def _call(self, method: str, path: str, body: object = None) -> tuple[int, bytes]:
-        media = "application/apply-patch+yaml" if method == "PATCH" else "application/json"
-        return self._https(
-            self._tls,
-            path,
-            method=method,
-            body=None if body is None else json.dumps(body).encode(),
-            headers={"Authorization": f"Bearer {self.token}", "Content-Type": media},
-        )
+    @contextmanager
+    def session(self) -> Iterator[Session]:
+        """For many calls in a row: a TLS handshake costs more than most of them."""
+        with closing(self._connect(self._tls)) as connection:
+            yield Session(connection, self.token)
 
 
 class Scheduler(Server):
@@ -157,7 +150,7 @@ class Scheduler(Server):
         self.command += [*flags({"config": file, **_serving(self, apiserver)}), *args]
 
     def answers(self) -> bool:
-        return self._https(self._tls, "/readyz")[0] == 200
+        return self._is_ok(self._tls, "/readyz")
 
 
 class ControllerManager(Server):
@@ -185,7 +178,7 @@ class ControllerManager(Server):
         self.command += [*flags(settings), *args]
 
     def answers(self) -> bool:
-        return self._https(self._tls, "/healthz")[0] == 200
+        return self._is_ok(self._tls, "/healthz")
 
 
 def scheduler_configuration(

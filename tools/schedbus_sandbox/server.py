@@ -6,6 +6,7 @@ import ssl
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from contextlib import closing
 from pathlib import Path
 
 from schedbus_sandbox.errors import SandboxError
@@ -75,22 +76,15 @@ class Server(Process, ABC):
             return SandboxError(f"{self.name} was ended by signal {-status}")
         return SandboxError(f"{self.name} ended with status {status}: {self.last_words()}")
 
-    def _https(
-        self,
-        tls: ssl.SSLContext,
-        path: str,
-        *,
-        method: str = "GET",
-        body: bytes | None = None,
-        headers: Mapping[str, str] | None = None,
-    ) -> tuple[int, bytes]:
-        connection = http.client.HTTPSConnection(LOOPBACK, self.port, context=tls, timeout=60)
-        try:
-            connection.request(method, path, body, headers or {})
-            response = connection.getresponse()
-            return response.status, response.read()
-        finally:
-            connection.close()
+    def _connect(self, tls: ssl.SSLContext) -> http.client.HTTPSConnection:
+        return http.client.HTTPSConnection(LOOPBACK, self.port, context=tls, timeout=60)
+
+    def _is_ok(self, tls: ssl.SSLContext, path: str) -> bool:
+        with closing(self._connect(tls)) as connection:
+            connection.request("GET", path)
+            with connection.getresponse() as response:
+                response.read()
+                return response.status == 200
 
 
 def flags(values: Mapping[str, object]) -> Sequence[str]:

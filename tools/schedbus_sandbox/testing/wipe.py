@@ -3,9 +3,9 @@
 import time
 from collections.abc import Sequence
 
-from schedbus_sandbox.errors import SandboxError
 from schedbus_sandbox.kubernetes_servers import ApiServer
 from schedbus_sandbox.manifests import Manifest
+from schedbus_sandbox.session import RefusedError, Session
 
 # Owners come before what they own, so that a running controller cannot make it again.
 _COLLECTIONS = [
@@ -35,9 +35,10 @@ def wipe(apiserver: ApiServer, crds: Sequence[Manifest] = ()) -> None:
     """Delete workloads, nodes and the objects of `crds`. Namespaces and RBAC stay."""
     collections = [*map(_collection_of, crds), *_COLLECTIONS]
     deadline = None
-    while left := [plural for base, plural in collections if _delete(apiserver, base, plural)]:
-        deadline = deadline or time.monotonic() + 120  # The first pass may have much to delete.
-        assert time.monotonic() < deadline, f"something keeps making {left}"
+    with apiserver.session() as session:
+        while left := [plural for base, plural in collections if _delete(session, base, plural)]:
+            deadline = deadline or time.monotonic() + 120  # The first pass may have much to delete.
+            assert time.monotonic() < deadline, f"something keeps making {left}"
 
 
 def _collection_of(crd: Manifest) -> tuple[str, str]:
@@ -46,12 +47,12 @@ def _collection_of(crd: Manifest) -> tuple[str, str]:
     return f"/apis/{spec['group']}/{version}", spec["names"]["plural"]
 
 
-def _delete(apiserver: ApiServer, base: str, plural: str) -> bool:
+def _delete(session: Session, base: str, plural: str) -> bool:
     """Delete a collection in every namespace. Returns whether there was anything to delete."""
     try:
-        found = [item["metadata"] for item in apiserver.request("GET", f"{base}/{plural}")["items"]]
-    except SandboxError as error:
-        if "answered 404" in str(error):
+        found = [item["metadata"] for item in session.request("GET", f"{base}/{plural}")["items"]]
+    except RefusedError as error:
+        if error.status == 404:
             return False  # A test has removed this CRD.
         raise
 
@@ -61,18 +62,18 @@ def _delete(apiserver: ApiServer, base: str, plural: str) -> bool:
 
     for meta in found:
         if meta.get("finalizers"):
-            _release(apiserver, f"{collection(meta)}/{meta['name']}")
+            _release(session, f"{collection(meta)}/{meta['name']}")
     for path in {collection(meta) for meta in found}:
-        apiserver.request("DELETE", path, _AT_ONCE)
+        session.request("DELETE", path, _AT_ONCE)
     return bool(found)
 
 
-def _release(apiserver: ApiServer, path: str) -> None:
+def _release(session: Session, path: str) -> None:
     try:
-        held = apiserver.request("GET", path)
+        held = session.request("GET", path)
         held["metadata"]["finalizers"] = []
-        apiserver.request("PUT", path, held)
-    except SandboxError as error:
+        session.request("PUT", path, held)
+    except RefusedError as error:
         # A controller got there first; the next round looks again.
-        if "answered 404" not in str(error) and "answered 409" not in str(error):
+        if error.status not in (404, 409):
             raise
