@@ -1,4 +1,4 @@
-"""Asks the cache, over NATS alone. Only reading a live workload needs the API server."""
+"""Asks the cache, over NATS alone. Only live workloads and dry runs need the API server."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -86,6 +86,14 @@ class Client:
             kubeconfig=self.settings.kubeconfig,
             context=self.settings.context,
         )
+
+    async def dry_run(self, workload: "Workload") -> "Workload":
+        """With its pods as the API server would finish them. Needs the right to create pods."""
+        from schedbus.dry_run import dry_run
+        from schedbus.kube import Api
+
+        async with Api(self.settings.kubeconfig, self.settings.context) as api:
+            return await dry_run(api, workload)
 
     async def estimate(self, query: EstimateQuery, *, every_node: bool = False) -> Estimate:
         """Counts cover the whole cluster. Nodes are listed a page at a time: see `next`.

@@ -78,7 +78,7 @@ async def _fetch(
                 elif one := await api.get(each.resource, each.key):
                     found[each] = [one]
             except ApiError as error:
-                if error.status != 404:  # The kind is not installed, so there are none.
+                if not await api.is_not_found(error, each.resource):
                     raise
     return found
 

@@ -9,13 +9,15 @@ import yaml
 
 from schedbus.client import Client
 from schedbus.kinds import POD
+from schedbus.model.errors import InputError
 from schedbus.model.resources import PODS
 from schedbus_cli.commands import estimate
 from tests.support.objects import create, deployment, node, pod, resourcequota, workload
 from tests.support.pipeline import Pipeline
+from tests.unit.workloads.catalogue import inference, rollout, torch
+from tests.unit.workloads.samples import annotated
 
 GPU = "nvidia.com/gpu"
-CLAIM = {"name": "data", "persistentVolumeClaim": {"claimName": "data"}}
 
 
 @pytest.fixture
@@ -42,11 +44,12 @@ async def ask(nodes, pipeline):
 
 
 async def test_a_manifest_gets_its_count_and_the_reasons(ask, tmp_path):
-    web = deployment("web", replicas=16, cpu="1", memory="1Gi", volumes=[CLAIM])
+    web = deployment("web", replicas=16, cpu="1", memory="1Gi", schedulingGates=[{"name": "a"}])
     (tmp_path / "web.yaml").write_bytes(yaml.safe_dump(web).replace("\n", "\r\n").encode("utf-16"))
     assert await ask("-f", tmp_path / "web.yaml") == (
-        "12 of the 16 wanted fit.\n"
+        "At most 12 of the 16 wanted fit (not modelled: scheduling gates).\n"
         "Each pod of deployment/web, in namespace default, requests cpu 1, memory 1Gi.\n"
+        "Left out: 4 pods, asking in all for cpu 4, memory 4Gi.\n"
         "\n"
         "NODE  PODS  LIMITED BY\n"
         "a     8     cpu\n"
@@ -55,8 +58,6 @@ async def test_a_manifest_gets_its_count_and_the_reasons(ask, tmp_path):
         "NODES  WHY THEY TAKE NONE\n"
         "1      cordoned\n"
         "1      untolerated taint nvidia.com/gpu:NoSchedule\n"
-        "\n"
-        "Ignored, and may change the count: volumes.\n"
     )
     answer = await ask("-f", "-", "-l", "zone=east", "-o", "json", stdin=json.dumps(web).encode())
     expected = {
@@ -66,7 +67,8 @@ async def test_a_manifest_gets_its_count_and_the_reasons(ask, tmp_path):
         "request": {"cpu": 1000, "memory": 2**30},
         "nodes": {"a": 8},
         "limitedBy": {"cpu": 1},
-        "ignored": ["volumes"],
+        "ignored": ["scheduling gates"],
+        "fits": False,
         "stale": False,
     }
     assert answer | expected == answer
@@ -82,6 +84,48 @@ async def test_a_program_gets_the_commands_answer(ask, pipeline):
         answer = msgspec.to_builtins(await client.estimate(query, every_node=True))
     assert answer["nodes"] == {"a": 1, "b": 1, "c": 1}
     assert answer | {"asOf": None} == printed | {"asOf": None}
+
+
+async def test_a_check_passes_only_if_the_workload_is_sure_to_fit(nodes, pipeline):
+    await pipeline.start()
+    queued = annotated(torch(), labels={"kueue.x-k8s.io/queue-name": "team"})
+
+    async def check(job, *flags):
+        manifest = json.dumps(job).encode()
+        return await pipeline.command("estimate", "-f", "-", "--check", *flags, stdin=manifest)
+
+    fitting, large, twice, unseen = await asyncio.gather(
+        check(torch()),
+        check(torch(workers=13), "-o", "json"),
+        check(torch(), "--replicas", "3"),
+        check(queued),
+    )
+    assert (fitting.code, fitting.err) == (0, "")
+    assert (large.code, large.err) == (3, "schedbus: the check failed: it is 2 pods short\n")
+    assert (large.json["fits"], large.json["replicas"], large.json["wanted"]) == (False, 0, 1)
+    assert (twice.code, twice.out[:26]) == (3, "2 of the 3 wanted sets fit")
+    assert unseen.code == 3
+    assert "Kueue's queue team" in unseen.out.splitlines()[0]
+
+
+async def test_live_objects_lend_templates_and_keep_their_nodes(api, nodes, pipeline):
+    await create(api, deployment("app", replicas=0, cpu="4"))
+    daemons = await create(api, workload("DaemonSet", "w", cpu="1"))
+    owner = {"apiVersion": "apps/v1", "kind": "DaemonSet", "name": "w", "controller": True}
+    owners = [owner | {"uid": daemons["metadata"]["uid"]}]
+    for name in "ab":
+        await create(api, annotated(pod(f"w-{name}", node=name), ownerReferences=owners))
+    await create(api, pod("filler", node="c", cpu="8"))
+    await pipeline.start()
+    async with Client(pipeline.settings) as client:
+        lent = await client.estimate((await client.workload(rollout())).query())
+        served = await client.estimate((await client.workload(like=["ds/w"])).query())
+        with pytest.raises(InputError, match="default/gone, which is not in the files or the"):
+            await client.workload(rollout(name="gone"))
+        unserved = await client.workload(inference(predictor={"sklearn": {}}))
+    assert (lent.replicas, lent.wanted) == (4, 6)
+    assert (served.replicas, served.excluded["already has its pod"]) == (0, 2)
+    assert unserved.ignored == ("the serving runtime, which was not found",)
 
 
 async def test_a_plain_request_meets_taints_and_quotas(api, nodes, pipeline):
@@ -127,7 +171,7 @@ async def test_json_lists_every_node_however_many_pages_that_takes(
     await pipeline.start()
     monkeypatch.setattr(estimate, "MAX_PAGE", 1)
     flags = {"request": ["cpu=1"], "tolerate": ["*"], "output": "json"}
-    await estimate.estimate.__wrapped__(pipeline.settings, **flags)
+    await estimate.estimate.__wrapped__(pipeline.settings, {}, **flags)
     out = capsys.readouterr().out
     answer, _ = json.JSONDecoder().raw_decode(out, out.index('{\n  "replicas"'))
     assert answer["nodes"] == {"a": 8, "b": 4, "c": 8, "g": 64}

@@ -44,19 +44,22 @@ class Prober:
         that no more fit. In a crowd, a refusal may only mean "not yet".
         """
         bound = Counter()
-        while True:
-            try:
-                created = await create(self._api, numbered(manifest, bound.total()))
-            except ApiError as error:
-                if error.status not in (403, 422):
-                    raise
-                return dict(bound)
-            verdict = self._verdicts[created["metadata"]["uid"]]
-            await asyncio.wait([verdict], timeout=120)
-            assert verdict.done(), (await self._api.get(*locate(created)))["status"]
-            if not (node := verdict.result()):
-                return dict(bound)
+        while node := await self.place(numbered(manifest, bound.total())):
             bound[node] += 1
+        return dict(bound)
+
+    async def place(self, manifest):
+        """Create one pod, and return its node; "" if it is refused or unschedulable."""
+        try:
+            created = await create(self._api, manifest)
+        except ApiError as error:
+            if error.status not in (403, 422):
+                raise
+            return ""
+        verdict = self._verdicts[created["metadata"]["uid"]]
+        await asyncio.wait([verdict], timeout=120)
+        assert verdict.done(), (await self._api.get(*locate(created)))["status"]
+        return verdict.result()
 
     async def follow(self, pods, version):
         # The server ends a watch that falls behind, as this one may on a busy machine.

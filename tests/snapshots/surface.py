@@ -30,7 +30,7 @@ _ONLY = {
     "Cache": "get list keys pods_on",
     "Memory": "get set delete fields",
     "Context": "cache api memory settings now report wake_within",
-    "Workload": "query components ignored",
+    "Workload": "query components ignored wanting",
     "Pipeline": "start run stop status synced listen cached idle",
 }
 

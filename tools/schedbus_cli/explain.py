@@ -6,22 +6,22 @@ from schedbus.model.estimates import Estimate
 from schedbus.model.quantity import NANO, Amounts, format_amount, format_nanos, is_bytes
 from schedbus.workloads import Workload
 from schedbus_cli.output import amount, plain, table
+from schedbus_cli.verdict import MAX_NAMED, all_ignored, headline, some
 
 
 def explain(workload: Workload, answer: Estimate) -> str:
-    """The count first, then its reasons."""
+    """The verdict first, then its reasons."""
     opening = [
-        verdict(
-            answer.replicas,
-            _wanted(workload, answer),
-            together=workload.together,
-            exact=answer.exact,
-        ),
+        headline(workload, [answer]),
         *_workload_lines(workload, answer.request),
+        *_refusal_lines(workload, answer),
         *_quota_lines(workload, answer),
+        *_shortfall_lines(workload, answer),
+        *_preemption_lines(answer),
     ]
     paragraphs = [
         "\n".join(map(plain, opening)),
+        _victims(answer),
         _nodes(answer),
         _tally("WHY THEY TAKE NONE", answer.excluded),
         "" if answer.limited_by or answer.excluded else "No node was found to try.",
@@ -37,13 +37,8 @@ def explain_fleet(
 ) -> str:
     """One line for each cluster. At least one has answered."""
     every = list(answers.values())
-    total = verdict(
-        sum(each.replicas for each in every),
-        _wanted(workload, every[0]),
-        together=workload.together,
-        exact=all(each.exact for each in every),
-    )
-    reach = f"{len(answers)} of {_some(len(answers) + len(unanswered), 'cluster')} answered."
+    total = headline(workload, every)
+    reach = f"{len(answers)} of {some(len(answers) + len(unanswered), 'cluster')} answered."
     opening = [f"{total} {reach}", *_workload_lines(workload, every[0].request)]
     rows = [
         (name, each.replicas, _certainty(each), _main_limit(each)) for name, each in answers.items()
@@ -54,29 +49,14 @@ def explain_fleet(
         table(("DID NOT ANSWER", "WHY"), unanswered.items()) if unanswered else "",
         _remarks(
             sorted({text for each in every for text in each.inexact}),
-            sorted({text for each in every for text in each.ignored}),
+            all_ignored(every),
         ),
     ]
     return "\n\n".join(filter(None, paragraphs))
 
 
-def verdict(count: int, wanted: int | None, *, together: bool, exact: bool) -> str:
-    fit = "fits" if count == 1 else "fit"
-    if wanted and count < wanted:
-        text = f"{count} of the {wanted} wanted {fit}"
-    else:
-        text = f"{_some(count, 'whole set' if together else 'more pod')} {fit}"
-        text += f": enough for the {wanted} wanted" if wanted else ""
-    return text + ("." if exact else " (not exact).")
-
-
-def _wanted(workload: Workload, answer: Estimate) -> int | None:
-    """None for a workload that has pods: the new ones need not make up its whole number."""
-    return answer.wanted if workload.ready is None else None
-
-
 def _workload_lines(workload: Workload, request: Amounts) -> Iterator[str]:
-    asks = ", ".join(f"{name} {_amount(name, value)}" for name, value in sorted(request.items()))
+    asks = _amounts(request)
     parts = workload.components
     homes = ", ".join(dict.fromkeys(each.namespace for each in parts))
     if workload.together:
@@ -91,6 +71,40 @@ def _workload_lines(workload: Workload, request: Amounts) -> Iterator[str]:
         wanted = sum(each.replicas or 0 for each in parts)
         state = f"wants {wanted} and has {workload.ready}" if wanted else f"has {workload.ready}"
         yield f"It {state} ready. The count comes on top of the pods that have a node."
+
+
+def _refusal_lines(workload: Workload, answer: Estimate) -> Iterator[str]:
+    if (refusal := answer.refusal) is None:
+        return
+    whose = f" of {refusal.pods}" if workload.together else ""
+    culprit = f" ({refusal.kind} {refusal.name})" if refusal.name else ""
+    words = (each.server_says for each in workload.parts if each.component.refusal == refusal)
+    reason = next(words, "")[:2000] or refusal.reason
+    yield f"The API server would refuse the pods{whose}{culprit}: {reason.rstrip('.')}."
+
+
+def _shortfall_lines(workload: Workload, answer: Estimate) -> Iterator[str]:
+    short = answer.shortfall
+    if short is None or answer.refusal or workload.ready is not None or not answer.wanted:
+        return
+    names = " + ".join(f"{pods} x {name}" for name, pods in short.components.items())
+    left_out = names if workload.together else some(short.pods, "pod")
+    yield f"Left out: {left_out}, asking in all for {_amounts(short.request) or 'nothing'}."
+
+
+def _preemption_lines(answer: Estimate) -> Iterator[str]:
+    count, preemption = answer.with_preemption or 0, answer.preemption
+    if preemption and count > answer.replicas:
+        bound = "" if preemption.exact else "Up to "
+        yield f"{bound}{count} would fit if lower priorities gave way."
+
+
+def _victims(answer: Estimate) -> str:
+    rows = [
+        (f"{each.namespace}/{each.name}", each.node, each.priority, each.budget or "-")
+        for each in (answer.preemption.victims if answer.preemption else ())
+    ]
+    return table(("LIKELY EVICTED", "NODE", "PRIORITY", "BREAKS BUDGET"), rows) if rows else ""
 
 
 def _quota_lines(workload: Workload, answer: Estimate) -> Iterator[str]:
@@ -114,7 +128,7 @@ def _nodes(answer: Estimate) -> str:
     if (more := sum(answer.limited_by.values()) - len(rows)) <= 0:
         return listed
     summary = _tally("LIMITED BY", answer.limited_by)
-    return f"{listed}\n... and {_some(more, 'more node')}; -o json lists them all.\n\n{summary}"
+    return f"{listed}\n... and {some(more, 'more node')}; -o json lists them all.\n\n{summary}"
 
 
 def _tally(title: str, counts: Mapping[str, int]) -> str:
@@ -124,7 +138,8 @@ def _tally(title: str, counts: Mapping[str, int]) -> str:
 
 def _remarks(inexact: list[str], ignored: list[str]) -> str:
     lines = [f"Not exact: {reason}." for reason in inexact]
-    lines += [f"Ignored, and may change the count: {'; '.join(ignored)}."] if ignored else []
+    if len(ignored) > MAX_NAMED:
+        lines.append(f"Not modelled: {'; '.join(ignored)}.")
     return "\n".join(map(plain, lines))
 
 
@@ -133,9 +148,15 @@ def _certainty(answer: Estimate) -> str:
 
 
 def _main_limit(answer: Estimate) -> str:
+    if answer.refusal:
+        return f"refused: {answer.refusal.reason}"
     if answer.quota and answer.quota.replicas < answer.fit_on_nodes:
         return f"quota {answer.quota.name}: {answer.quota.resource}"
     return next(iter(answer.limited_by or answer.excluded), "no nodes")
+
+
+def _amounts(request: Amounts) -> str:
+    return ", ".join(f"{name} {_amount(name, value)}" for name, value in sorted(request.items()))
 
 
 def _amount(resource: str, value: int) -> str:
@@ -146,7 +167,3 @@ def _amount(resource: str, value: int) -> str:
     elif resource != "cpu":
         return str(value)
     return exact if len(exact) <= 7 else amount(resource, value)
-
-
-def _some(count: int, noun: str) -> str:
-    return f"{count} {noun}{'' if count == 1 else 's'}"

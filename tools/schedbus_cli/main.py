@@ -77,7 +77,7 @@ def _root(
     """Kubernetes' shared informer, out of the process.
 
     Each setting is a flag, or SCHEDBUS_<FLAG> in the environment. Exit status: 0 done, 1 failed
-    or not ready, 2 bad usage or input.
+    or not ready, 2 bad usage or input, 3 asked to check and the answer is no.
     """
 
 

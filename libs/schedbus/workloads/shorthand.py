@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from schedbus.model.errors import InputError
+from schedbus.model.qos import is_native
 from schedbus.model.validation import resource_fault
 from schedbus.workloads.fields import Field
 from schedbus.workloads.roles import Role
@@ -30,7 +31,10 @@ def read_requests(flags: Sequence[str], namespace: str = "") -> Workload:
         requests[name] = quantity
     if not requests:
         raise InputError("--request: give at least one resource, such as cpu=2")
-    pod = {"spec": {"containers": [{"name": "main", "resources": {"requests": requests}}]}}
+    # The API server takes a request for a device only with an equal limit.
+    limits = {name: quantity for name, quantity in requests.items() if not is_native(name)}
+    main = {"name": "main", "resources": {"requests": requests, "limits": limits}}
+    pod = {"spec": {"containers": [main]}}
     return Workload((Part.of(Role(Field(pod)), "", namespace or "default"),))
 
 

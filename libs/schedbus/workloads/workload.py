@@ -23,6 +23,8 @@ class Part:
     role: Role = field(compare=False, repr=False)
     """Its whole template, with the operator's additions. It has env and args, so it stays here."""
     ignored: frozenset[str] = frozenset()
+    server_says: str = field(default="", repr=False)
+    """Why a dry run refused it, in the API server's words. They may quote its env."""
 
     @classmethod
     def of(cls, role: Role, name: str, namespace: str) -> Self:

@@ -2,7 +2,11 @@
 
 import yaml
 
+from schedbus.model.ports import host_ports
+from schedbus.model.requests import spec_request, with_default_requests
+from schedbus.scheduling.solve.estimate import estimate
 from schedbus.workloads import read_workload
+from tests.support.clusters import cluster_of
 
 DEPLOYMENT = """\
 apiVersion: apps/v1
@@ -53,3 +57,34 @@ def manifest(api_version, kind, name="app", **fields):
 
 def pod(name="app", **spec):
     return manifest("v1", "Pod", name, **template(**spec))
+
+
+def sized(cpu="1", **spec):
+    """A template whose one container asks for cpu."""
+    main = {"name": "main", "image": "app:1", "resources": {"requests": {"cpu": cpu}}}
+    return template(**{"containers": [main]} | spec)
+
+
+def annotated(built, **metadata):
+    return built | {"metadata": built.get("metadata", {}) | metadata}
+
+
+def wanted(workload):
+    """By role."""
+    return {each.name.partition(":")[2]: each.replicas for each in workload.components}
+
+
+def pod_of(workload, role):
+    return next(each.template for each in workload.components if each.name.endswith(f":{role}"))
+
+
+def request_of(workload, role):
+    return spec_request(with_default_requests(pod_of(workload, role).spec))
+
+
+def ports_of(workload, role):
+    return [each.number for each in host_ports(pod_of(workload, role).spec)]
+
+
+def answer_on(cluster, content, **options):
+    return estimate(read(content, **options).query(), cluster_of(cluster))

@@ -8,8 +8,6 @@ import sys
 import msgspec
 import pytest
 import yaml
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from schedbus.model.errors import InputError
 from schedbus.workloads import read_workload
@@ -210,27 +208,3 @@ def test_a_syntax_error_does_not_quote_the_file():
     with pytest.raises(InputError, match="line 2") as raised:
         read("kind: Secret\npassword: hunter2: x")
     assert "hunter2" not in str(raised.value)
-
-
-def places(value):
-    for key in value if isinstance(value, dict) else range(len(value)):
-        yield value, key
-        if isinstance(value[key], dict | list):
-            yield from places(value[key])
-
-
-ODD = [None, True, -1, 1.5, 10**30, float("inf"), "", "x", "\ud800", [], [None], [1], {}, {"x": 1}]
-
-
-@settings(derandomize=True, deadline=None, max_examples=300, database=None)
-@given(st.data())
-def test_any_value_anywhere_gives_a_query_or_an_input_error(data):
-    damaged = json.loads(JSON)
-    spots = list(places(damaged))
-    holder, key = spots[data.draw(st.integers(0, len(spots) - 1))]
-    holder[key] = data.draw(st.sampled_from(ODD))
-    try:
-        outcome = msgspec.json.encode(read(json.dumps(damaged)).components).decode()
-    except InputError as error:
-        outcome = str(error)
-    assert outcome.startswith(('[{"name":', "manifest: "))

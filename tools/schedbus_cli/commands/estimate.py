@@ -1,23 +1,22 @@
 """`schedbus estimate`."""
 
-import asyncio
 import sys
 from collections.abc import Sequence
 from typing import Annotated, Any
 
 import typer
 
-from schedbus.bus.clusters import find_clusters
 from schedbus.client import Client
-from schedbus.model.errors import InputError, SchedbusError, UnavailableError, describe
-from schedbus.model.estimates import MAX_PAGE, Estimate, EstimateQuery
+from schedbus.model.errors import InputError
+from schedbus.model.estimates import MAX_PAGE, Estimate
 from schedbus.model.labels import parse_selector
 from schedbus.model.meta import is_object_name
 from schedbus.runtime.settings import Settings
-from schedbus.workloads import Workload, read_requests, tolerating
-from schedbus_cli.explain import explain, explain_fleet
+from schedbus.workloads import read_requests, tolerating
+from schedbus_cli.estimating import report, report_fleet
 from schedbus_cli.options import AllowStale, Output, Selector, new_app, with_settings
-from schedbus_cli.output import plain, print_json, warn_if_stale
+from schedbus_cli.output import plain
+from schedbus_cli.verdict import objection
 
 app = new_app()
 
@@ -57,6 +56,22 @@ async def estimate(
     namespace: Annotated[
         str, _option("-n", "--namespace", metavar="NAME", about="Else the manifest's, or default.")
     ] = "",
+    replicas: Annotated[
+        int | None, _option(metavar="N", about="How many more pods, or whole sets, are wanted.")
+    ] = None,
+    check: Annotated[
+        bool, typer.Option("--check", help="Exit with 3 unless it is sure to fit.")
+    ] = False,
+    allow_inexact: Annotated[
+        bool, typer.Option("--allow-inexact", help="With --check: one way to fit is enough.")
+    ] = False,
+    allow_unmodelled: Annotated[
+        bool,
+        typer.Option("--allow-unmodelled", help="With --check: pass over what is not modelled."),
+    ] = False,
+    server_dry_run: Annotated[
+        bool, typer.Option("--server-dry-run", help="Have the API server finish the pods first.")
+    ] = False,
     selector: Selector = "",
     all_clusters: Annotated[
         bool, typer.Option("--all-clusters", help="Ask every cluster on the bus.")
@@ -68,6 +83,7 @@ async def estimate(
 
     \b
       schedbus estimate -f deployment.yaml
+      schedbus estimate -f job.yaml --check && kubectl apply -f job.yaml
       schedbus estimate --like pod/stuck -n ml
       schedbus estimate --request cpu=2,nvidia.com/gpu=8 --tolerate nvidia.com/gpu
       helm template ./chart | schedbus estimate -f - --together
@@ -76,6 +92,10 @@ async def estimate(
         raise InputError("describe the pod with -f FILE or --like KIND/NAME, or else --request")
     if namespace and not is_object_name(namespace):
         raise InputError(f"-n: {namespace[:80]!r} is not the name of a namespace")
+    if (allow_inexact or allow_unmodelled) and not check:
+        raise InputError("--allow-inexact and --allow-unmodelled are for --check")
+    if server_dry_run and all_clusters:
+        raise InputError("--server-dry-run asks one cluster, so it cannot go with --all-clusters")
     parse_selector(selector)
     if not namespace and (like or "kubeconfig" in flags or "context" in flags):
         _mention_context_namespace(settings)
@@ -93,10 +113,16 @@ async def estimate(
                 namespace=namespace,
             )
     workload = tolerating(workload, tolerate or ())
+    workload = workload if replicas is None else workload.wanting(replicas)
+    if server_dry_run:
+        async with Client(settings) as client:
+            workload = await client.dry_run(workload)
     limit = MAX_PAGE if output == "json" else _NODES_IN_A_TABLE
     query = workload.query(selector=selector, limit=limit, allow_stale=allow_stale)
-    report = _report_fleet if all_clusters else _report
-    await report(settings, workload, query, as_json=output == "json")
+    ask = report_fleet if all_clusters else report
+    answers = await ask(settings, workload, query, as_json=output == "json")
+    if check:
+        _check(answers, allow_inexact=allow_inexact, allow_unmodelled=allow_unmodelled)
 
 
 def _mention_context_namespace(settings: Settings) -> None:
@@ -107,64 +133,15 @@ def _mention_context_namespace(settings: Settings) -> None:
         print(f"The context's namespace is not used; for that, add -n {theirs}.", file=sys.stderr)
 
 
-async def _report(
-    settings: Settings, workload: Workload, query: EstimateQuery, *, as_json: bool
-) -> None:
-    answer = await _ask(settings, settings.cluster_name, query, every_node=as_json)
-    if as_json:
-        print_json(answer)
-    else:
-        warn_if_stale(answer.stale, answer.as_of)
-        print(explain(workload, answer))
-
-
-async def _report_fleet(
-    settings: Settings, workload: Workload, query: EstimateQuery, *, as_json: bool
-) -> None:
-    async with Client(settings) as client:
-        clusters = await find_clusters(client.bus)
-    answers, failures = await _ask_each(settings, clusters, query, every_node=as_json)
-    unanswered = {name: describe(error) for name, error in failures.items()}
-    if not answers:
-        if failures and all(isinstance(each, InputError) for each in failures.values()):
-            raise failures[clusters[0]]
-        causes = "; ".join(f"{name}: {why}" for name, why in unanswered.items())
-        raise UnavailableError(f"no cluster answered: {causes or 'the bus has none'}")
-    if not as_json:
-        print(explain_fleet(workload, answers, unanswered))
-        return
-    items = list(answers.values())
-    times = [each.as_of for each in items if each.as_of]
-    print_json(
-        {
-            "replicas": sum(each.replicas for each in items),
-            "exact": not unanswered and all(each.exact for each in items),
-            "items": items,
-            "unanswered": unanswered,
-            "asOf": min(times) if len(times) == len(items) else None,
-            "stale": any(each.stale for each in items),
-        }
-    )
-
-
-async def _ask_each(
-    settings: Settings, clusters: Sequence[str], query: EstimateQuery, *, every_node: bool
-) -> tuple[dict[str, Estimate], dict[str, SchedbusError]]:
-    asking = (_ask(settings, name, query, every_node=every_node) for name in clusters)
-    answers, failures = {}, {}
-    outcomes = await asyncio.gather(*asking, return_exceptions=True)
-    for name, outcome in zip(clusters, outcomes, strict=True):
-        if isinstance(outcome, Estimate):
-            answers[name] = outcome
-        elif isinstance(outcome, SchedbusError):
-            failures[name] = outcome
-        else:
-            raise outcome
-    return answers, failures
-
-
-async def _ask(
-    settings: Settings, cluster: str, query: EstimateQuery, *, every_node: bool
-) -> Estimate:
-    async with Client(settings, cluster_name=cluster) as client:
-        return await client.estimate(query, every_node=every_node)
+def _check(answers: Sequence[Estimate], *, allow_inexact: bool, allow_unmodelled: bool) -> None:
+    """Of several clusters, one with room is enough."""
+    objections = [
+        objection(each, allow_inexact=allow_inexact, allow_unmodelled=allow_unmodelled)
+        for each in answers
+    ]
+    if all(objections):
+        sys.stdout.flush()
+        for answer, why in zip(answers, objections, strict=True):
+            where = f" in {answer.cluster}" if len(answers) > 1 else ""
+            print(plain(f"schedbus: the check failed{where}: {why}"), file=sys.stderr)
+        raise typer.Exit(3)

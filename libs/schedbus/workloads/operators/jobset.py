@@ -22,6 +22,7 @@ from schedbus.workloads.templates import VOLUMES
 
 _PREFIX = "jobset.sigs.k8s.io"
 _JOB_KEY = f"{_PREFIX}/job-key"
+_PRIORITY = f"{_PREFIX}/priority"
 _EXCLUSIVE = f"alpha.{_PREFIX}/exclusive-topology"
 _BY_NODE_LABELS = f"alpha.{_PREFIX}/node-selector"
 _NODE_LABEL = f"alpha.{_PREFIX}/namespaced-job"
@@ -45,6 +46,8 @@ def job_set_roles(manifest: Manifest, job_set: Field) -> Iterator[Role]:
         }
         job = jobs["template"]["spec"]
         pod = job_pod(job, f"{manifest.name}-{name}-0") if count == 1 else job["template"]
+        if not pod["spec"]["priorityClassName"]:
+            labels[_PRIORITY] = "0"
         role = Role(
             labelled(pod, labels),
             _size(jobs),
@@ -71,11 +74,10 @@ def _size(jobs: Field) -> int:
 
 
 def _exclusive(manifest: Manifest, role: Role, key: str, jobs: int) -> Role:
-    """Jobs keep apart from those of their own priority. Of a class we do not know the value."""
+    """Jobs keep apart from those of their own priority; from all, if a class hides its value."""
     pod, same_priority = role.template, []
     if not pod["spec"]["priorityClassName"]:
-        pod = labelled(pod, {f"{_PREFIX}/priority": "0"})
-        same_priority = [{"key": f"{_PREFIX}/priority", "operator": "In", "values": ["0"]}]
+        same_priority = [{"key": _PRIORITY, "operator": "In", "values": ["0"]}]
     pod = keeping_exclusive(pod, key, _JOB_KEY, namespaceSelector={}, expressions=same_priority)
     groups = ExclusiveGroups(name=manifest.digest(role.name), topology_key=key, count=jobs)
     return replace(role, template=pod, exclusive=groups)
