@@ -15,6 +15,9 @@ from schedbus.store.layout import IN_CHUNKS, Checkpoint
 
 _PARTS = ("objects", "index", "totals", "changes")
 _START = ("", "-")
+_BUSY = 2
+"""So many kinds, the first ones, change all the time. Sending the keys of all the others would
+cost more than the rest of a poll, so those are sent only once one of them has changed."""
 
 _POLL = Script(
     IN_CHUNKS,
@@ -40,18 +43,18 @@ _POLL = Script(
     end
 
     local stored = redis.call('HMGET', KEYS[1], unpack(args.kinds))
-    local sizes = redis.call('HMGET', KEYS[2], unpack(args.kinds))
     local news = {}
     for at, kind in ipairs(args.kinds) do
       local token, known, id = unpack(args.known[at])
       -- A copy of an unchanged kind is right, even if Redis has since lost one of its keys.
-      local checkpoint = stored[at] and cjson.decode(stored[at])
-      if (checkpoint and checkpoint.token or '') ~= token then
+      if (stored[at] and stored[at]:match('"token":"(%w+)"') or '') ~= token then
+        if #KEYS < 4 * at + 2 then return false end
+        local checkpoint = stored[at] and cjson.decode(stored[at])
         local objects, index, totals, changes = unpack(KEYS, 4 * at - 1, 4 * at + 2)
         local size = table.concat(
           {redis.call('HLEN', objects), redis.call('ZCARD', index), redis.call('HLEN', totals)},
           ' ')
-        if not checkpoint or size ~= sizes[at] then
+        if not checkpoint or size ~= redis.call('HGET', KEYS[2], kind) then
           news[#news + 1] = {kind, false, '-', false, false}
         else
           local names, reached = touched(changes, known, id, checkpoint.version)
@@ -100,9 +103,10 @@ class Feed:
         changes: dict[str, Change] = {}
         known = dict(self._known)
         while True:
-            news = await self._store.run(
-                _POLL, self._keys, kinds=self._kinds, known=list(known.values())
-            )
+            args = {"kinds": self._kinds, "known": list(known.values())}
+            news = await self._store.run(_POLL, self._keys[: 2 + _BUSY * len(_PARTS)], **args)
+            if news is None:
+                news = await self._store.run(_POLL, self._keys, **args)
             # A scan is no snapshot, but the next round fetches whatever changed during it.
             if not any([await self._take(changes, known, *each) for each in news]):
                 self._known = known
