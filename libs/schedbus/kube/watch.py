@@ -1,4 +1,8 @@
-"""Lists and watches as raw JSON, so that the caller decodes only the fields it keeps."""
+"""Lists and watches as raw JSON, so that the caller decodes only the fields it keeps.
+
+Protobuf would cost Python twice what it saves the API server, and what gzip saves us, the server
+spends.
+"""
 
 import asyncio
 from collections.abc import AsyncGenerator, Callable
@@ -14,7 +18,7 @@ from schedbus.model.meta import Fields
 from schedbus.model.nesting import decode_pruned
 
 # etcd counts all the remaining keys for each page, so small pages make a list quadratic.
-_PAGE_SIZE = 2000
+_PAGE_SIZE = 2000  # Anything from 500 to 4,000 is as quick.
 _WHOLE = "application/json"
 _METADATA_ONLY = f"{_WHOLE};as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,{_WHOLE}"
 
