@@ -9,6 +9,8 @@ import yaml
 from schedbus.kube import Api
 
 V1, V1BETA1 = "client.authentication.k8s.io/v1", "client.authentication.k8s.io/v1beta1"
+TOKEN = {"token": "<token>"}
+CA = {"certificate-authority": "ca.crt"}
 
 
 async def user_info(*source):
@@ -47,3 +49,8 @@ def credential(**status):
 def jwt(**claims):
     payload = base64.urlsafe_b64encode(json.dumps(claims).encode()).rstrip(b"=").decode()
     return f"e30.{payload}.signature"
+
+
+def oidc(**config):
+    issuer = {"idp-issuer-url": "https://issuer.invalid", "client-id": "kubectl"}
+    return {"auth-provider": {"name": "oidc", "config": issuer | config}}

@@ -46,29 +46,6 @@ async def test_in_cluster_watches_and_writes_outlive_a_token(
     assert {request.token for request in proxy.requests} == {"first", "second"}
 
 
-@pytest.mark.parametrize(
-    ("text", "cause"),
-    [
-        pytest.param("token: [hunter2", "not valid YAML at line [12]", id="broken YAML"),
-        pytest.param("hunter2", "not a kubeconfig", id="another file"),
-        pytest.param("", "no current-context", id="empty"),
-        pytest.param("users: 3", "kubeconfig", id="the wrong shape"),
-    ],
-)
-async def test_a_bad_file_is_named_and_not_quoted(tmp_path, text, cause):
-    (path := tmp_path / "config").write_text(text)
-    with pytest.raises(InputError, match=cause) as raised:
-        await whoami(path)
-    assert str(path) in str(raised.value)
-    assert "hunter2" not in str(raised.value)
-
-
-async def test_a_context_is_not_passed_over_in_a_pod(monkeypatch):
-    monkeypatch.setenv("KUBERNETES_SERVICE_HOST", "127.0.0.1")
-    with pytest.raises(InputError, match=r"no kubeconfig.*context 'prod'"):
-        await whoami(None, "prod")
-
-
 async def test_a_failing_plugin_is_an_error_and_not_anonymous_access(config, tmp_path, capfd):
     config["users"][0]["user"] = plugin("raise SystemExit('please log in')")
     with pytest.raises(InputError, match=r"credential plugin .*: failed with exit status 1"):

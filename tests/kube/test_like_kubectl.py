@@ -1,40 +1,30 @@
 """kubectl and schedbus read the same files, and the server must take both for the same user."""
 
-import asyncio
 import json
 import re
-import shutil
-import sys
-import time
 
 import pytest
-import uvloop
-import yaml
-from aiohttp import web
 
-from schedbus.kube import Api, ApiError, UnreachableError
-from schedbus.model.errors import InputError, SchedbusError
+from schedbus.kube import Api, ApiError
 from schedbus.model.resources import PODS
-from schedbus_sandbox.ports import LOOPBACK, Port
-from tests.kube.gateways import chain, connect, echo, serving, socks5, tunnel
+from schedbus_sandbox.ports import LOOPBACK
 from tests.kube.kubeconfigs import (
+    CA,
+    TOKEN,
     V1,
     V1BETA1,
     answer,
     credential,
-    inline,
     jwt,
+    oidc,
     plugin,
     saved,
-    user_info,
     whoami,
 )
 from tests.support.objects import pod
 
-TOKEN = {"token": "<token>"}
 CAROL = {"client-certificate": "carol.crt", "client-key": "carol.key"}
 CAROL_INLINE = {"client-certificate-data": "<carol.crt>", "client-key-data": "<carol.key>"}
-CA = {"certificate-authority": "ca.crt"}
 FAILS = plugin("raise SystemExit(1)")
 
 
@@ -44,11 +34,6 @@ def refused(cause):
 
 def printing(text, **fields):
     return plugin(f"print({text!r})", **fields)
-
-
-def oidc(**config):
-    issuer = {"idp-issuer-url": "https://issuer.invalid", "client-id": "kubectl"}
-    return {"auth-provider": {"name": "oidc", "config": issuer | config}}
 
 
 USERS = {
@@ -131,50 +116,6 @@ CLUSTERS = {
 }
 
 
-@pytest.fixture
-def write(plane, config, tmp_path):
-    """`write(user, cluster)` makes a kubeconfig, in a folder with the files that it may name."""
-    folder, authority = tmp_path / "kube", plane.apiserver.authority
-    folder.mkdir()
-    carol = authority.issue("carol")
-    for path in (carol.cert, carol.key, authority.cert):
-        shutil.copy(path, folder)
-    shutil.copy(plane.apiserver.identity.cert, folder / "own.crt")
-    (folder / "token").write_text(f"{plane.token}\n")
-    pair = answer(clientCertificateData=carol.cert.read_text(), clientKeyData=carol.key.read_text())
-    (folder / "login").write_text(f"#!{sys.executable} -S\nprint({pair!r})\n")
-    (folder / "login").chmod(0o700)
-    values = {each.name: inline(each) for each in folder.iterdir()}
-    values |= {"token": plane.token, "url": plane.url}
-
-    def write(user=TOKEN, cluster=CA, **how):
-        config["users"][0]["user"] = user
-        config["clusters"][0]["cluster"] = {"server": plane.url, **cluster}
-        text = re.sub(r"<([\w.]+)>", lambda name: values[name[1]], json.dumps(config))
-        return saved(folder / "config", json.loads(text), **how)
-
-    return write
-
-
-@pytest.fixture
-def agree(kubectl, plane):
-    """`await agree(expected, path)`: both become that user, or both fail and we name the cause."""
-
-    async def agree(expected, path=None, context=None):
-        flags = {"--kubeconfig": path, "--context": context}
-        theirs = await kubectl(*(f"{flag}={text}" for flag, text in flags.items() if text))
-        if isinstance(expected, re.Pattern):
-            assert theirs is None
-            with pytest.raises(SchedbusError, match=expected) as raised:
-                await user_info(path, context)
-            assert plane.token not in str(raised.value)
-        else:
-            assert await user_info(path, context) == theirs
-            assert theirs["username"] == expected
-
-    return agree
-
-
 @pytest.mark.parametrize("case", USERS)
 async def test_users(case, write, agree):
     user, expected = USERS[case]
@@ -253,107 +194,3 @@ async def test_a_plugin_is_told_the_same(provide, write, kubectl, tmp_path):
     assert await whoami(path) == "admin"
     assert json.loads(told.read_text()) == theirs
     assert ("cluster" in theirs["spec"]) == provide
-
-
-async def test_an_intermediate_authority(write, agree, tmp_path):
-    async with serving(echo, chain(tmp_path)) as url:
-        cluster = {"server": url, "certificate-authority": "../intermediate.crt"}
-        await agree("|Bearer t", write({"token": "t"}, cluster))
-
-
-async def test_a_gateway_with_a_path_and_a_password(plane, write, agree):
-    async with serving(echo, plane.apiserver.identity) as url:
-        cluster = CA | {"server": f"{url}/k8s/clusters/c-1?x=y"}
-        path = write({"username": "u", "password": "pä:ss"}, cluster)
-        await agree("/k8s/clusters/c-1|Basic dTpww6Q6c3M=", path)
-
-
-async def test_no_secret_is_sent_in_the_clear(write, agree):
-    async with serving(echo) as url:
-        await agree("|", write(TOKEN, {"server": url}))
-
-
-@pytest.mark.parametrize(
-    ("scheme", "login", "source"),
-    [
-        ("http", "", "proxy-url"),
-        ("http", "me:p@ss", "HTTPS_PROXY"),
-        ("https", "", "proxy-url"),
-        ("socks5", "", "HTTPS_PROXY"),
-        ("socks5", "me:p@ss", "proxy-url"),
-    ],
-)
-async def test_proxies(scheme, login, source, plane, write, agree, monkeypatch):
-    handshake = socks5 if scheme == "socks5" else connect
-    pair = plane.apiserver.identity if scheme == "https" else None
-    async with tunnel(handshake, plane.apiserver.port, pair) as (address, asked):
-        url = f"{scheme}://{login and login.replace('@', '%40') + '@'}{address}"
-        cluster = CA | {"server": "https://cluster.invalid:6443", "tls-server-name": "localhost"}
-        if source == "proxy-url":
-            cluster["proxy-url"] = url
-        else:
-            monkeypatch.setenv(source, url)
-        path = write(cluster=cluster)
-        await agree("admin", path)
-        assert await asyncio.to_thread(uvloop.run, whoami(path)) == "admin"  # As services run.
-    assert set(asked) == {("cluster.invalid:6443", login)}
-
-
-@pytest.mark.parametrize("scheme", ["http", "socks5"])
-async def test_a_proxy_that_is_away_is_an_outage_and_keeps_its_password(scheme, write):
-    closed = Port()
-    path = write(cluster=CA | {"proxy-url": f"{scheme}://me:hunter2@{LOOPBACK}:{closed.number}"})
-    with pytest.raises(UnreachableError, match=str(closed.number)) as raised:
-        await whoami(path)
-    assert raised.value.refused
-    assert "hunter2" not in str(raised.value)
-
-
-async def test_a_valid_oidc_token_is_sent_as_it_is(plane, write, agree):
-    token = jwt(exp=time.time() + 3600, sub="~~~???>>>")
-    assert {"-", "_"} <= set(token)
-    async with serving(echo, plane.apiserver.identity) as url:
-        await agree(f"|Bearer {token}", write(oidc(**{"id-token": token}), CA | {"server": url}))
-
-
-@pytest.mark.parametrize("client_in", ["header", "form"])
-async def test_each_can_use_the_refresh_token_that_the_other_saved(
-    client_in, plane, write, kubectl
-):
-    issued = []
-
-    async def issuer(request):
-        if request.path == "/.well-known/openid-configuration":
-            return web.json_response({"token_endpoint": f"{url}/token"})
-        if request.path != "/token":
-            return await echo(request)
-        form = await request.post()
-        known = {
-            "header": request.headers.get("Authorization") == "Basic a3ViZWN0bDpzJTJG",
-            "form": (form.get("client_id"), form.get("client_secret")) == ("kubectl", "s/"),
-        }
-        if not known[client_in] or form["refresh_token"] != f"r{len(issued)}":
-            return web.json_response({"error": "invalid_grant"}, status=400)
-        issued.append(jwt(exp=time.time() + 3600, serial=len(issued)))
-        tokens = {"id_token": issued[-1], "refresh_token": f"r{len(issued)}", "access_token": "a"}
-        return web.json_response(tokens)
-
-    def expire(**more):
-        config = yaml.safe_load(path.read_text())
-        config["users"][0]["user"]["auth-provider"]["config"] |= {"id-token": jwt(exp=1), **more}
-        saved(path, config)
-
-    async with serving(issuer, plane.apiserver.identity) as url:
-        given = {"idp-issuer-url": url, "idp-certificate-authority-data": "<ca.crt>"}
-        user = oidc(**given, **{"client-secret": "s/", "refresh-token": "r0"})
-        path = write(user, CA | {"server": url})
-        path.chmod(0o600)
-        assert await whoami(path) == f"|Bearer {issued[0]}"
-        assert path.stat().st_mode & 0o777 == 0o600
-        expire()
-        assert (await kubectl(f"--kubeconfig={path}"))["username"] == f"|Bearer {issued[1]}"
-        expire()
-        assert await whoami(path) == f"|Bearer {issued[2]}"
-        expire(**{"refresh-token": "r0"})
-        with pytest.raises(InputError, match="the issuer answered 400; sign in again"):
-            await whoami(path)

@@ -55,6 +55,8 @@ class _Tokens(msgspec.Struct):
 
 _unsaved: dict[_Config, _Config] = {}
 """Renewed tokens, by what a file that we may not write still says."""
+_renewals: dict[_Config, asyncio.Task[_Config]] = {}
+"""Those under way, which the clients of a process share: a refresh token may work only once."""
 
 
 async def id_token(provider: AuthProvider, origin: Origin) -> tuple[str, float]:
@@ -66,12 +68,10 @@ async def id_token(provider: AuthProvider, origin: Origin) -> tuple[str, float]:
         stored = convert(provider.config, _Config)
         config = _unsaved.get(stored, stored)
         if _good_until(config.id_token) <= time.time():
-            config = await _refresh(config, origin)
-            # An issuer may accept a refresh token only once, and kubectl needs the next one too.
-            try:
-                _save(config, origin)
-            except OSError:
-                _unsaved[stored] = config
+            if stored not in _renewals:
+                _renewals[stored] = asyncio.create_task(_renew(stored, config, origin))
+                _renewals[stored].add_done_callback(lambda _: _renewals.pop(stored))
+            config = await asyncio.shield(_renewals[stored])
         return config.id_token, _good_until(config.id_token)
 
 
@@ -84,6 +84,15 @@ def _good_until(token: str) -> float:
     except ValueError:
         raise InputError("id-token is not a JWT") from None
     return expiry - _MARGIN_SECONDS
+
+
+async def _renew(stored: _Config, config: _Config, origin: Origin) -> _Config:
+    renewed = await _refresh(config, origin)
+    try:
+        _save(renewed, origin)  # kubectl needs the next refresh token too.
+    except (OSError, LookupError, InputError):
+        _unsaved[stored] = renewed
+    return renewed
 
 
 async def _refresh(config: _Config, origin: Origin) -> _Config:
@@ -127,9 +136,9 @@ class _RefusedError(InputError):
 
 def _save(config: _Config, origin: Origin) -> None:
     file = origin.file.resolve()
-    if not os.access(file, os.W_OK):
+    if not (file.is_file() and os.access(file, os.W_OK)):
         raise PermissionError
-    document = parse(file.read_bytes())
+    document = parse(file.read_bytes()) or {}
     for entry in document["users"]:
         if entry.get("name") == origin.name:
             tokens = {"id-token": config.id_token, "refresh-token": config.refresh_token}
@@ -137,4 +146,6 @@ def _save(config: _Config, origin: Origin) -> None:
     with tempfile.TemporaryDirectory(dir=file.parent) as folder:
         (draft := Path(folder, file.name)).write_text(yaml.safe_dump(document, sort_keys=False))
         shutil.copymode(file, draft)
+        if (old := file.stat()).st_uid != draft.stat().st_uid:
+            os.chown(draft, old.st_uid, old.st_gid)
         draft.replace(file)
