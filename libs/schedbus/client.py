@@ -101,6 +101,8 @@ class Client:
         With `every_node` the later pages are added to the list. The counts stay those of the first.
         """
         answer = await self._ask("estimate", query, Estimate)
+        if answer.fits is None:  # An older replica answered, and it skips fields that it lacks.
+            answer.ignored += _unknown_to_older_caches(query)
         while every_node and answer.next is not None:
             page = await self.estimate(msgspec.structs.replace(query, after=answer.next))
             answer.nodes |= page.nodes
@@ -123,3 +125,12 @@ class Client:
             return msgspec.json.decode(answer, type=shape)
         except ValueError as error:
             raise SchedbusError(f"the answer to query.{name} is unreadable: {error}") from None
+
+
+def _unknown_to_older_caches(query: EstimateQuery) -> list[str]:
+    used = {
+        "exclusive topology": any(each.exclusive for each in query.components),
+        "the pods that it has": any(each.owner_uid for each in query.components),
+        "the dry run's refusal": any(each.refusal for each in query.components),
+    }
+    return [f"{what}, by this older cache" for what, is_used in used.items() if is_used]

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 
 import msgspec
 import pytest
@@ -211,7 +212,9 @@ async def test_all_clusters_are_asked_and_the_silent_ones_named(nodes, pipeline,
     assert (raw.code, answer["replicas"], answer["exact"]) == (0, 24, False)
     assert "no cache is running" in answer["unanswered"][down.cluster]
     assert "pod is syncing" in answer["unanswered"][syncing.cluster]
-    assert text.out.startswith("24 more pods fit. 2 of ")
+    # The second cluster watches no quotas or classes.
+    assert re.match(r"At most 24 more pods fit \(not modelled: .*\)\. 2 of ", text.out)
+    assert answer["fits"]
     assert down.cluster in text.out.partition("DID NOT ANSWER")[2]
 
 

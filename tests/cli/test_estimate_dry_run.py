@@ -6,7 +6,9 @@ import pytest
 import yaml
 
 from schedbus.client import Client
+from schedbus.dry_run import dry_run
 from schedbus.model.errors import UnavailableError
+from schedbus.model.requests import spec_request, with_default_requests
 from schedbus.model.resources import NAMESPACES, PODS
 from schedbus.runtime.settings import Settings
 from schedbus.workloads import read_workload
@@ -14,6 +16,8 @@ from schedbus_sandbox.control_plane import ControlPlane
 from tests.support.admission import refusing_policy
 from tests.support.objects import create, deployment, node, pod, resourcequota, statefulset
 from tests.support.servers import crds_under_test
+from tests.unit.workloads.catalogue import EXAMPLES
+from tests.unit.workloads.samples import read
 
 GPU = "nvidia.com/gpu"
 PLUGINS = "--enable-admission-plugins=ExtendedResourceToleration,PodNodeSelector"
@@ -38,12 +42,12 @@ async def test_the_finished_pod_is_counted(api, pipeline):
     done = await pipeline.command("estimate", "--request", f"{GPU}=1", "--server-dry-run")
     assert (done.code, done.err, done.out.splitlines()[0]) == (0, "", "4 more pods fit.")
 
-    async def ask(manifest, *, dry_run=True):
+    async def ask(manifest, *, finished=True):
         workload = read_workload(manifest)
-        workload = await pipeline.client.dry_run(workload) if dry_run else workload
+        workload = await pipeline.client.dry_run(workload) if finished else workload
         return await pipeline.client.estimate(workload.query())
 
-    guess = await ask(pod("one", extended={GPU: "1"}), dry_run=False)
+    guess = await ask(pod("one", extended={GPU: "1"}), finished=False)
     assert not guess.exact
     assert "ExtendedResourceToleration" in guess.inexact[0]
 
@@ -72,6 +76,15 @@ async def test_a_refusal_is_a_count_of_0_and_its_words_stay_off_the_bus(api, pip
     assert (answer.replicas, answer.fits) == (0, False)
     assert "guard.example.com" in answer.refusal.reason
     assert "hunter" not in repr(query)
+
+
+async def test_every_operators_pods_are_legal_and_keep_their_requests(api):
+    for name, files in EXAMPLES.items():
+        workload = read(files)
+        for ours, theirs in zip(workload.parts, (await dry_run(api, workload)).parts, strict=True):
+            assert (theirs.server_says, theirs.component.admitted) == ("", True), name
+            spec = with_default_requests(ours.component.template.spec)
+            assert spec_request(spec) == spec_request(theirs.component.template.spec), name
 
 
 async def test_a_caller_who_may_not_create_pods_gets_no_count(plane, tmp_path):

@@ -31,9 +31,10 @@ _HINTS = {
 # `cat` leaves one for each file that it joins.
 _STRAY_BOM = re.compile("^\ufeff+", re.MULTILINE)
 _SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F][0-9a-fA-F]{2}")
-_UNPRINTABLE = re.compile("[\x7f-\x84\x86-\x9f\ufffe\uffff]")
+_UNPRINTABLE = re.compile("[\x7f-\x9f\u2028\u2029\ufffe\uffff]")
 # As `jq` prints them. No JSON string can hold either a line break or the quote that opens a key.
 _NEXT_JSON_VALUE = re.compile(r'([}\]])(?:\s*\n(?=[{\[])|\s*+(?=[\[\s]*+\{\s*+"\w))')
+_LONE_NULL = re.compile(r"^null\r?$", re.MULTILINE)
 _WORDS = {
     spelling: value
     for words, value in (("~ null", None), ("true yes on", True), ("false no off", False))
@@ -75,6 +76,7 @@ def _as_yaml(text: str) -> str:
     # No scheduling fact has such characters, so nothing is lost with them.
     text = _UNPRINTABLE.sub("\ufffd", _SURROGATE_ESCAPE.sub(r"\\ufffd", text))
     if text.lstrip().startswith(("{", "[")):
+        text = _LONE_NULL.sub("", text.replace("\t", " "), count=MAX_VALUES)
         return _NEXT_JSON_VALUE.sub(r"\1\n--- ", text, count=MAX_VALUES)
     return text
 
@@ -96,6 +98,8 @@ class _Node:
     anchor: str | None = None
     key: str | None = None
     """In a mapping under construction, the key that waits for its value."""
+    merges: bool = False
+    """That key is a bare `<<`."""
 
 
 class _Builder:
@@ -117,6 +121,8 @@ class _Builder:
             is_key = isinstance(parent.value, dict) and parent.key is None
             is_text = is_key or event.style or event.tag == "tag:yaml.org,2002:str"
             value = event.value if is_text else _scalar(event.value)
+            if is_key:
+                parent.merges = value == "<<" and not event.style
             self._add(_Node(value, 8 + len(event.value), anchor=event.anchor))
         elif isinstance(event, yaml.CollectionStartEvent):
             if len(self._open) > MAX_DEPTH:
@@ -157,15 +163,15 @@ class _Builder:
             if parent.key == "kind" and "kind" in parent.value and len(self._open) == 2:
                 raise InputError("a second `kind` in one document: is a `---` missing above it?")
         else:
-            _assign(parent.value, parent.key, node.value)
-            parent.key = None
+            if parent.merges:
+                _merge(parent.value, node.value)
+            else:
+                parent.value[parent.key] = node.value  # As in kubectl, the last of repeats holds.
+            parent.key, parent.merges = None, False
 
 
-def _assign(mapping: dict[str, Any], key: str, value: object) -> None:
-    """Of repeated keys the last holds, as in kubectl. `<<` merges in the keys that are lacking."""
-    if key != "<<":
-        mapping[key] = value
-        return
+def _merge(mapping: dict[str, Any], value: object) -> None:
+    """Add the keys that it lacks."""
     for merged in value if isinstance(value, list) else [value]:
         if not isinstance(merged, dict):
             raise InputError("`<<` takes a mapping or a list of them")
