@@ -1,7 +1,7 @@
 """What a rule is. `registry` has the ordered list of them."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple
@@ -10,12 +10,16 @@ import numpy as np
 
 from schedbus.kinds import NODE, POD, Kind
 from schedbus.model.estimates import MAX_REPLICAS, QuotaLimit
+from schedbus.model.pod import Pod
+from schedbus.model.queues import QueueLimit, QueueShare
+from schedbus.model.waiting import Cause
 from schedbus.scheduling.capacity import NodeCapacity, Reason
 from schedbus.scheduling.cycle import CycleState
 from schedbus.scheduling.pod_set import PodSet
 from schedbus.scheduling.state.cluster import ClusterState
 from schedbus.scheduling.state.nodes import Groups, Ints, Mask
 from schedbus.scheduling.state.table import Table
+from schedbus.scheduling.work import Work
 
 
 class Assignment(NamedTuple):
@@ -142,6 +146,29 @@ class AdmissionPlugin(Plugin):
     def ceiling(self, demand: Demand) -> QuotaLimit | None:
         """How many units it lets in, if it has a limit."""
         return None
+
+
+class QueuePlugin(AdmissionPlugin):
+    """A system of gangs and queues. It reads its kinds only for the pods that are its own."""
+
+    def queue_limit(self, demand: Demand) -> QueueLimit | None:
+        """How many units their queue lets run, if they have one."""
+        return None
+
+    def queue_of(self, pod: Pod) -> str:
+        """The queue that a pod counts against, bound or not. Empty if it has none here."""
+        return ""
+
+    def waiting(self, pods: Sequence[Pod], namespace: str = "") -> Iterable[Work]:
+        """Its groups that wait, in one namespace or all, each with its own of these pods."""
+        return ()
+
+    def causes(self, work: Work) -> Iterable[Cause]:
+        """What holds back one of the groups that `waiting` gave, before any node is looked at."""
+        return ()
+
+    def shares(self) -> Iterable[QueueShare]:
+        return ()
 
 
 @dataclass(frozen=True)
