@@ -47,4 +47,26 @@ kinds:
   pdb:
     apiGroups: [policy]
     resources: [poddisruptionbudgets]
-estimates: [pod, node, limitrange, namespace, priorityclass, pdb, runtimeclass, resourcequota, nrt]
+  pvc:
+    apiGroups: ['']
+    resources: [persistentvolumeclaims]
+  pv:
+    apiGroups: ['']
+    resources: [persistentvolumes]
+  storageclass:
+    apiGroups: [storage.k8s.io]
+    resources: [storageclasses]
+  csidriver:
+    apiGroups: [storage.k8s.io]
+    resources: [csidrivers]
+  csinode:
+    apiGroups: [storage.k8s.io]
+    resources: [csinodes]
+  csistoragecapacity:
+    apiGroups: [storage.k8s.io]
+    resources: [csistoragecapacities]
+  volumeattachment:
+    apiGroups: [storage.k8s.io]
+    resources: [volumeattachments]
+estimates: [pod, node, limitrange, namespace, priorityclass, pdb, runtimeclass, resourcequota, pvc, pv,
+  storageclass, nrt, csidriver, csinode, volumeattachment, csistoragecapacity]

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from schedbus.kinds import admission, builtin
+from schedbus.kinds import admission, builtin, storage
 from schedbus.kinds.builtin import (
     BROADCASTJOB,
     COLOCATION,
@@ -20,7 +20,7 @@ from schedbus.kinds.kind import Filters, Index, Kind, check_kind_name, check_nam
 
 BUILTIN: dict[str, Kind[Any]] = {
     kind.name: kind
-    for module in (builtin, admission)
+    for module in (builtin, admission, storage)
     for kind in vars(module).values()
     if isinstance(kind, Kind)
 }

@@ -27,6 +27,7 @@ def _node_essentials(node: Node, stub: Node) -> None:
 def _trim_job(job: BroadcastJob) -> None:
     template = job.spec.template
     template.metadata = ObjectMeta(labels=template.metadata.labels)
+    template.spec.volumes = ()
 
 
 POD = Kind(

@@ -8,6 +8,7 @@ from schedbus.model.quantity import format_amount
 from schedbus.model.relevance import is_relevant
 from schedbus.model.requests import effective_request
 from schedbus.model.volcano import GENERATED_PREFIX, GROUP_ANNOTATION
+from schedbus.model.volumes import scheduling_volumes
 
 VIEWS = ("assigned", "relevant", "podgroup", "broadcastjob", "unschedulable")
 
@@ -23,6 +24,8 @@ INDEXES: tuple[Index[Pod], ...] = (
     Index("namespace", lambda pod: [pod.metadata.namespace]),
     Index("label", lambda pod: pod.metadata.labels.items()),
     Index("port", lambda pod: [port.number for port in host_ports(pod.spec)]),
+    Index("claim", lambda pod: pod.claim_keys if pod.spec.volumes else ()),
+    Index("volume", lambda pod: ["claim" if e.is_claim else "disk" for e in pod.spec.volumes]),
 )
 
 _STUB_ENTRIES = 64
@@ -56,6 +59,8 @@ def trim(pod: Pod) -> None:
         spec.preemption_policy = ""
     if spec.node_name:
         status.nominated_node_name = ""
+    if spec.volumes:
+        spec.volumes = scheduling_volumes(spec.volumes)
     for container in spec.containers + spec.init_containers:
         if container.ports:
             container.ports = tuple(port for port in container.ports if port.host_port)

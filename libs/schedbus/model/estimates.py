@@ -7,10 +7,14 @@ from msgspec import field
 from schedbus.model.events import Message
 from schedbus.model.pod import PodTemplate
 from schedbus.model.quantity import Amounts
+from schedbus.model.storage import Storage
 
 MAX_REPLICAS = 2**31 - 1
 """Counts stop here, as Kubernetes' own do."""
 MAX_PAGE = 1000
+
+VOLUMES = "volumes"
+"""In the `ignored` of a query that carries volumes: only a cache that is too old echoes it."""
 
 
 class Gang(Message, kw_only=True):
@@ -67,6 +71,11 @@ class Component(Message, kw_only=True, omit_defaults=True):
     """The fewest of these pods with which the workload can start. All of them unless given."""
     gang: Gang | None = None
     exclusive: ExclusiveGroups | None = None
+    storage: Storage | None = None
+
+    @property
+    def has_volumes(self) -> bool:
+        return bool(self.template.spec.volumes or self.storage)
 
 
 class EstimateQuery(Message, kw_only=True, omit_defaults=True):
@@ -86,7 +95,7 @@ class EstimateQuery(Message, kw_only=True, omit_defaults=True):
     That is all Karmada sends. Rules that need labels, limits or containers are then left out.
     """
     ignored: tuple[str, ...] = ()
-    """What the manifest has and a trimmed template cannot carry, such as `volumes`. Echoed."""
+    """What the manifest has and a trimmed template cannot carry, such as its gates. Echoed."""
     limit: int = 250
     """How many nodes to list, at most MAX_PAGE. Counts always cover the whole cluster."""
     after: str = ""
@@ -196,6 +205,8 @@ class Estimate(Message, kw_only=True):
     """None if these pods can preempt no other."""
     ignored: list[str]
     """What may apply, and is not modelled."""
+    warnings: list[str] = []
+    """Why pods that the scheduler does place may still not run."""
     next: str | None = None
     """The `after` that lists more nodes, if there are more."""
     cluster: str = ""

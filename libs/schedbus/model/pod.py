@@ -2,8 +2,17 @@
 
 from msgspec import field
 
-from schedbus.model.meta import Condition, Fields, LabelSelector, Object, ObjectMeta, Requirement
+from schedbus.model.meta import (
+    Condition,
+    Fields,
+    LabelSelector,
+    Object,
+    ObjectMeta,
+    Requirement,
+    object_key,
+)
 from schedbus.model.quantity import Quantity, ResourceList
+from schedbus.model.volumes import Volume
 
 PREEMPT = "PreemptLowerPriority"
 
@@ -105,6 +114,8 @@ class PodSpec(Fields):
     runtime_class_name: str = ""
     preemption_policy: str = ""
     """On the bus, only if it is not the default."""
+    volumes: tuple[Volume, ...] = ()
+    """On the bus, only claims and disks."""
 
     @property
     def running_containers(self) -> tuple[Container, ...]:
@@ -171,6 +182,11 @@ class Pod(Object):
     @property
     def finished(self) -> bool:
         return self.status.phase in ("Succeeded", "Failed")
+
+    @property
+    def claim_keys(self) -> list[str]:
+        meta, claims = self.metadata, (each for each in self.spec.volumes if each.is_claim)
+        return [object_key(meta.namespace, each.claim_name(meta.name)) for each in claims]
 
     def condition(self, name: str) -> Condition | None:
         for condition in self.status.conditions:

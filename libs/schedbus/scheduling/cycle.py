@@ -60,6 +60,8 @@ class CycleState:
     """Why the count is not exact."""
     ignored: set[str] = field(default_factory=set)
     """What may apply, and is not modelled."""
+    warnings: set[str] = field(default_factory=set)
+    """Why pods that are placed may not run."""
     read: dict[str, KindView] = field(default_factory=dict)
     """The kinds that the answer rests on."""
     pods_selected: int = 0
@@ -72,7 +74,7 @@ class CycleState:
     def afresh(self, state: ClusterState, flipped: str = "") -> "CycleState":
         """For another pass over the same question, which adds to the same `read` and `ignored`."""
         blank = replace(self, pod_sets=(), doubts=set(), pods_selected=0, guesses=set())
-        return replace(blank, state=state, flipped=flipped)
+        return replace(blank, state=state, flipped=flipped, warnings=set())
 
     def suppose(self, doubt: str, default: bool) -> bool:
         """Guess at what no object tells. The answer has this doubt if the guess changes it."""

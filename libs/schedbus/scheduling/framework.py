@@ -119,6 +119,9 @@ class Rule(Plugin):
     def constraints(self, pod_set: PodSet) -> list[Constraint]:
         return []
 
+    def review(self, pod_set: PodSet, pods: Ints) -> None:
+        """Add the doubts and warnings that depend on the result: the new pods of each row."""
+
     def charges(self, pod_set: PodSet) -> Mapping[str, int]:
         """By quota line, in nanos, what the objects that are made for each pod are charged."""
         return {}

@@ -16,6 +16,10 @@ from schedbus.scheduling.rules.ports import NodePorts
 from schedbus.scheduling.rules.resources import NodeResources
 from schedbus.scheduling.rules.spread import PodTopologySpread
 from schedbus.scheduling.rules.unmodelled import Unmodelled
+from schedbus.scheduling.rules.volumes.admission import ClaimLimits, ClaimQuotas
+from schedbus.scheduling.rules.volumes.binding import VolumeBinding
+from schedbus.scheduling.rules.volumes.limits import NodeVolumeLimits
+from schedbus.scheduling.rules.volumes.restrictions import AccessModes, InlineDisks
 
 DEFAULT = Profile(
     admission=[
@@ -25,6 +29,8 @@ DEFAULT = Profile(
         DefaultTolerations,
         RuntimeClasses,
         ResourceQuotas,
+        ClaimLimits,
+        ClaimQuotas,
     ],
     rules=[
         NodeSelection,
@@ -33,6 +39,10 @@ DEFAULT = Profile(
         NodePorts,
         NodeResources,
         NumaAlignment,
+        InlineDisks,
+        AccessModes,
+        NodeVolumeLimits,
+        VolumeBinding,
         InterPodAffinity,
         PodTopologySpread,
         Unmodelled,

@@ -13,6 +13,7 @@ from schedbus.workloads.operators import may_make_pods, reader_for
 from schedbus.workloads.operators.argo import template_lenders
 from schedbus.workloads.operators.builtin import KUEUE_LABEL, is_waiting, ready_pods
 from schedbus.workloads.roles import Reader, Role
+from schedbus.workloads.storage import storage_for
 from schedbus.workloads.workload import Part, Workload
 
 _MAX_REMARKS = 20
@@ -66,7 +67,7 @@ def find_workload(
                 if role.other_step:
                     unread.append(f"{name}, which runs at another time")
                 else:
-                    parts.append(_part(manifest, role, name))
+                    parts.append(_part(manifest, role, name, objects))
     counts = [count for each in chosen if (count := ready_pods(each)) is not None]
     together = together or len(parts) > 1 or any(each.role.exclusive for each in parts)
     return Workload(
@@ -96,13 +97,16 @@ def _roles(manifest: Manifest, read: Reader, wanted: set[str], objects: Objects)
     return [replace(role, minimum=None, gang=None, other_step=False) for role in named]
 
 
-def _part(manifest: Manifest, role: Role, name: str) -> Part:
+def _part(manifest: Manifest, role: Role, name: str, objects: Objects) -> Part:
     queues = (
         each["metadata"]["labels"][KUEUE_LABEL].text() for each in (manifest.body, role.template)
     )
     if queue := next(filter(None, queues), ""):
         role = replace(role, ignored=(*role.ignored, f"the quota of Kueue's queue {queue[:63]}"))
-    return Part.of(role, name, manifest.namespace)
+    part = Part.of(role, name, manifest.namespace)
+    spec = part.component.template.spec
+    part.component.storage = storage_for(spec, role.claim_templates, manifest.namespace, objects)
+    return part
 
 
 def _is_only_match(unknown: Manifest, readable: Iterable[Manifest], names: Sequence[str]) -> bool:

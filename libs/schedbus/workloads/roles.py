@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from schedbus.model.estimates import ExclusiveGroups, Gang
+from schedbus.model.storage import ClaimTemplates
 from schedbus.workloads.fields import Field
 from schedbus.workloads.objects import Manifest, Objects
 
@@ -26,6 +27,7 @@ class Role:
     ignored: tuple[str, ...] = ()
     admitted: bool = False
     """It is a pod as the API server returned it."""
+    claim_templates: ClaimTemplates | None = None
 
 
 Reader = Callable[[Manifest, Objects], Iterable[Role]]

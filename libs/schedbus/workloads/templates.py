@@ -6,19 +6,21 @@ The model's structs lead the way, so a field that they gain is read here with no
 from collections.abc import Iterator
 from difflib import get_close_matches
 from functools import cache
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 from msgspec import inspect
 
-from schedbus.model import pod
+from schedbus.model import pod, storage, volumes
 from schedbus.model.errors import InputError
 from schedbus.model.meta import ObjectMeta
 from schedbus.model.pod import PodSpec, PodTemplate
 from schedbus.model.validation import pod_spec_faults
 from schedbus.workloads.fields import Field
 
-VOLUMES = "volumes"
+T = TypeVar("T")
+
+OPERATOR_CLAIMS = "volume claims that an operator makes"
 DRA_CLAIMS = "DRA claims"
 
 PLACEMENT_FIELDS = frozenset(
@@ -32,7 +34,7 @@ _UNUSED: dict[type, str] = {
         ephemeralContainers evictionResponders hostAliases hostIPC hostPID hostUsers hostname
         hostnameOverride imagePullSecrets os readinessGates resourceClaims
         schedulingGates securityContext serviceAccount serviceAccountName setHostnameAsFQDN
-        shareProcessNamespace subdomain terminationGracePeriodSeconds volumes""",
+        shareProcessNamespace subdomain terminationGracePeriodSeconds""",
     pod.Container: """args command env envFrom image imagePullPolicy lifecycle livenessProbe
         readinessProbe resizePolicy restartPolicyRules securityContext startupProbe stdin stdinOnce
         terminationMessagePath terminationMessagePolicy tty volumeDevices volumeMounts
@@ -42,10 +44,9 @@ _UNUSED: dict[type, str] = {
     pod.NodeAffinity: _PREFERRED,
     pod.PodAffinity: _PREFERRED,
 }
-# Any node can mount these, as many times as it likes.
-_HARMLESS_VOLUMES = frozenset(
-    {"name", "configMap", "downwardAPI", "emptyDir", "hostPath", "image", "projected", "secret"}
-)
+# Storage has many more fields than we read, so there only a near miss is taken for a typo.
+_OPEN_MODULES = (storage.__name__, volumes.__name__)
+_META = ("name", "labels", "annotations")
 
 
 def read_template(template: Field) -> tuple[PodTemplate, set[str]]:
@@ -56,11 +57,16 @@ def read_template(template: Field) -> tuple[PodTemplate, set[str]]:
     refuse_misplaced(template)
     labels = {key: value.text() for key, value in template["metadata"]["labels"].entries()}
     trimmed = msgspec.convert(_trim(spec, _spec_type(), ignored), PodSpec)
+    trimmed.volumes = volumes.scheduling_volumes(trimmed.volumes)
     if fault := next(pod_spec_faults(trimmed), None):
         raise InputError(f"{spec.path}.{fault}")
     # By its UID a waiting pod is told from the other pods that are nominated for a node.
     meta = ObjectMeta(uid=template["metadata"]["uid"].text(), labels=labels)
     return PodTemplate(meta, trimmed), ignored | set(_unmodelled(spec))
+
+
+def read_struct(field: Field, struct: type[T]) -> T:
+    return msgspec.convert(_trim(field, inspect.type_info(struct), set()), struct)
 
 
 def refuse_misplaced(holder: Field) -> None:
@@ -83,6 +89,9 @@ def _spec_type() -> inspect.Type:
 
 def _trim(field: Field, expected: inspect.Type, ignored: set[str]) -> Any:
     match expected:
+        case inspect.StructType() if expected.cls is ObjectMeta:
+            parts = (each for each in expected.fields if each.name in _META)
+            return {each.name: _trim(field[each.name], each.type, ignored) for each in parts}
         case inspect.StructType():
             return _trim_struct(field, expected, ignored)
         case inspect.UnionType(types=(optional, inspect.NoneType())):
@@ -106,7 +115,9 @@ def _trim_struct(field: Field, struct: inspect.StructType, ignored: set[str]) ->
     kept = {}
     for key, value in field.entries():
         if key not in known:
-            if key not in unused:
+            if struct.cls.__module__ in _OPEN_MODULES:
+                _refuse_near_miss(value, key, list(known))
+            elif key not in unused:
                 _refuse_typo(value, key, struct.cls, list(known))
                 ignored.add(f"unknown field {value.path}")
         elif value.value is not None:
@@ -114,11 +125,15 @@ def _trim_struct(field: Field, struct: inspect.StructType, ignored: set[str]) ->
     return kept
 
 
-def _refuse_typo(value: Field, key: str, holder: type, known: list[str]) -> None:
-    """An unknown key passes only if it may well be a field of a newer Kubernetes."""
+def _refuse_near_miss(value: Field, key: str, known: list[str]) -> None:
     by_lowercase = {name.lower(): name for name in known}
     if close := get_close_matches(key[:100].lower(), by_lowercase, n=1, cutoff=0.85):
         raise value.error(f"unknown key: did you mean `{by_lowercase[close[0]]}`?")
+
+
+def _refuse_typo(value: Field, key: str, holder: type, known: list[str]) -> None:
+    """An unknown key passes only if it may well be a field of a newer Kubernetes."""
+    _refuse_near_miss(value, key, known)
     if holder not in (pod.PodSpec, pod.Container):
         raise value.error(f"unknown key: expected {' or '.join(known)}")
     if key in PLACEMENT_FIELDS:
@@ -128,9 +143,6 @@ def _refuse_typo(value: Field, key: str, holder: type, known: list[str]) -> None
 
 
 def _unmodelled(spec: Field) -> Iterator[str]:
-    for volume in spec["volumes"].elements():
-        if any(each and key not in _HARMLESS_VOLUMES for key, each in volume.entries()):
-            yield VOLUMES
     holders = [spec, *spec["containers"].elements(), *spec["initContainers"].elements()]
     if spec["resourceClaims"] or any(each["resources"]["claims"] for each in holders):
         yield DRA_CLAIMS

@@ -54,7 +54,7 @@ def test_an_error_names_the_file_the_workload_and_the_field(old, new, message):
     ("spec", "ignored"),
     [
         ({"volumes": [{"name": "a", "emptyDir": {}}, {"name": "b", "secret": {"x": 1}}]}, ()),
-        ({"volumes": [{"name": "a", "persistentVolumeClaim": {"claimName": "a"}}]}, ("volumes",)),
+        ({"volumes": [{"name": "a", "persistentVolumeClaim": {"claimName": "a"}}]}, ()),
         ({"resourceClaims": [{"name": "gpu"}]}, ("DRA claims",)),
         ({"containers": [{"resources": {"claims": [{"name": "gpu"}]}}]}, ("DRA claims",)),
         ({"schedulingGates": [{"name": "queue"}]}, ("scheduling gates",)),

@@ -86,11 +86,6 @@ def test_controllers_additions_are_made():
     assert misfit(only("apps/v1", "Deployment", T).spec, cordoned).code == "cordoned"
 
 
-def test_claim_templates_are_volumes():
-    spec = {"volumeClaimTemplates": [{"metadata": {"name": "data"}}], **T}
-    assert read(manifest("apps/v1", "StatefulSet", spec=spec)).ignored == ("volumes",)
-
-
 def applied(**spec):
     return {"kubectl.kubernetes.io/last-applied-configuration": json.dumps(pod(**spec))}
 

@@ -94,7 +94,7 @@ def _charge(quota: ResourceQuota, pods: Mapping[PodSet, int], demand: Demand) ->
     for pod_set, count in pods.items():
         usage = quota_usage(pod_set.spec) if _applies(quota, pod_set) else {}
         # Scopes are about pods, so a quota that has any counts no other object.
-        if quota.metadata.namespace == pod_set.namespace and not _scopes(quota):
+        if quota.metadata.namespace == pod_set.namespace and not scopes_of(quota):
             usage |= demand.charges[pod_set]
         if pod_set.partial:
             # Karmada's estimator also holds an extended resource to a quota under its bare name.
@@ -119,11 +119,11 @@ def _unstated(quota: ResourceQuota, pod_set: PodSet) -> Iterator[QuotaLimit]:
 
 def _applies(quota: ResourceQuota, pod_set: PodSet) -> bool:
     return quota.metadata.namespace == pod_set.namespace and all(
-        _in_scope(scope, pod_set) for scope in _scopes(quota)
+        _in_scope(scope, pod_set) for scope in scopes_of(quota)
     )
 
 
-def _scopes(quota: ResourceQuota) -> list[ScopeRequirement]:
+def scopes_of(quota: ResourceQuota) -> list[ScopeRequirement]:
     scopes = [ScopeRequirement(name, "Exists") for name in quota.spec.scopes]
     scopes += quota.spec.scope_selector.match_expressions if quota.spec.scope_selector else ()
     return scopes

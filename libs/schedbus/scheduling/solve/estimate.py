@@ -11,6 +11,7 @@ from schedbus.model.errors import InputError
 from schedbus.model.estimates import (
     MAX_PAGE,
     MAX_REPLICAS,
+    VOLUMES,
     Estimate,
     EstimateQuery,
     Preemption,
@@ -89,6 +90,7 @@ def estimate(query: EstimateQuery, cluster: Cluster, budget: Budget | None = Non
         refusal=found.refusal,
         with_preemption=found.replicas,
         ignored=[],
+        warnings=sorted(found.cycle.warnings) if found.replicas else [],
         cluster=cluster.name,
         as_of=None,
         stale=False,
@@ -132,4 +134,5 @@ def _describe_sources(answer: Estimate, query: EstimateQuery, cycle: CycleState)
     times = [view.as_of for view in views if view.as_of]
     answer.as_of = min(times) if times and len(times) == len(views) else None
     answer.stale = any(view.problem for view in views)
-    answer.ignored = sorted(cycle.ignored.union(query.ignored))
+    carried = {VOLUMES} if any(each.has_volumes for each in query.components) else set()
+    answer.ignored = sorted(cycle.ignored | (set(query.ignored) - carried))

@@ -82,6 +82,7 @@ def evaluate(query: EstimateQuery, profile: Profile, cycle: CycleState) -> Evalu
     of_admission = set(cycle.doubts)
     placement = Placement(cycle, profile.rules)
     sets = count(placement, unit, assumed)
+    placement.review(unit, sets.pods)
     of_nodes, cycle.doubts = cycle.doubts, of_admission
     demand = Demand(unit, coming, {each: placement.charges(each) for each in cycle.pod_sets})
     quota = _tightest(admission, demand)

@@ -78,6 +78,11 @@ class Placement:
                 counts = np.minimum(counts, left)
         return counts
 
+    def review(self, pod_sets: Iterable[PodSet], pods: Ints) -> None:
+        for pod_set in pod_sets:
+            for rule in self._rules[pod_set]:
+                rule.review(pod_set, pods)
+
     def charges(self, pod_set: PodSet) -> Counter[str]:
         total: Counter[str] = Counter()
         for rule in self._rules[pod_set]:

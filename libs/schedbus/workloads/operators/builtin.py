@@ -7,7 +7,8 @@ from schedbus.workloads.edits import extended, labelled
 from schedbus.workloads.fields import Field
 from schedbus.workloads.objects import Manifest, Objects
 from schedbus.workloads.roles import Readers, Role
-from schedbus.workloads.templates import VOLUMES, refuse_misplaced
+from schedbus.workloads.storage import claim_templates, without_replaced_volumes
+from schedbus.workloads.templates import refuse_misplaced
 
 KUEUE_LABEL = "kueue.x-k8s.io/queue-name"
 
@@ -55,8 +56,9 @@ def job_pod(job: Field, name: str) -> Field:
 
 def like_deployment(manifest: Manifest, _: Objects) -> Iterator[Role]:
     spec = manifest.body["spec"]
-    ignored = (VOLUMES,) if spec["volumeClaimTemplates"] else ()
-    yield Role(spec["template"], spec["replicas"].count(), ignored=ignored)
+    owner = claim_templates(manifest)
+    template = without_replaced_volumes(spec["template"], owner) if owner else spec["template"]
+    yield Role(template, spec["replicas"].count(), claim_templates=owner)
 
 
 def on_each_node(manifest: Manifest, template: Field) -> Role:

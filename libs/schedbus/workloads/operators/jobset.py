@@ -18,7 +18,7 @@ from schedbus.workloads.operators.builtin import (
     pods_at_once,
 )
 from schedbus.workloads.roles import Readers, Role
-from schedbus.workloads.templates import VOLUMES
+from schedbus.workloads.templates import OPERATOR_CLAIMS
 
 _PREFIX = "jobset.sigs.k8s.io"
 _JOB_KEY = f"{_PREFIX}/job-key"
@@ -53,7 +53,7 @@ def job_set_roles(manifest: Manifest, job_set: Field) -> Iterator[Role]:
             _size(jobs),
             name,
             other_step=name in other_steps,
-            ignored=(VOLUMES,) if spec["volumeClaimPolicies"] else (),
+            ignored=(OPERATOR_CLAIMS,) if spec["volumeClaimPolicies"] else (),
         )
         annotations: dict[str, Field] = {}
         for holder in (job_set, jobs["template"]):

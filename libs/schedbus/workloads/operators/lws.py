@@ -9,7 +9,7 @@ from schedbus.workloads.edits import (
 )
 from schedbus.workloads.objects import Manifest, Objects
 from schedbus.workloads.roles import Readers, Role
-from schedbus.workloads.templates import VOLUMES
+from schedbus.workloads.templates import OPERATOR_CLAIMS
 
 _PREFIX = "leaderworkerset.sigs.k8s.io"
 _GROUP_KEY = f"{_PREFIX}/group-key"
@@ -23,7 +23,7 @@ def _leader_worker_set(manifest: Manifest, _: Objects) -> Iterator[Role]:
         leader = labelled(group["leaderTemplate"], {f"{_PREFIX}/worker-index": "0"})
         workers = max(group["size"].count() - 1, 0)
         templates = {"leader": (leader, 1), "worker": (group["workerTemplate"], workers)}
-    ignored = [VOLUMES] if group["volumeClaimTemplates"] else []
+    ignored = [OPERATOR_CLAIMS] if group["volumeClaimTemplates"] else []
     if annotations[f"{_PREFIX}/subgroup-exclusive-topology"] and group["subGroupPolicy"]:
         ignored.append("the exclusive topology of subgroups")
     key, digest = annotations[f"{_PREFIX}/exclusive-topology"].text(), manifest.digest()

@@ -15,7 +15,7 @@ from schedbus.workloads.edits import (
 from schedbus.workloads.fields import Field
 from schedbus.workloads.objects import Manifest, Objects
 from schedbus.workloads.roles import Readers, Role
-from schedbus.workloads.templates import VOLUMES
+from schedbus.workloads.templates import OPERATOR_CLAIMS
 
 _SIZE = re.compile(r"([0-9]{1,18})(?:([kmgtp])b?|(b))?", re.IGNORECASE)
 _FACTOR = re.compile(r"[0-9]{1,3}(\.[0-9]*)?|\.[0-9]+")
@@ -63,7 +63,7 @@ def _roles(manifest: Manifest, app: Field) -> Iterator[Role]:
             ["Spark's pod template file"] if options.conf("kubernetes.*.podTemplateFile") else []
         )
         if options.conf_under("kubernetes.*.volumes.persistentVolumeClaim"):
-            ignored.append(VOLUMES)
+            ignored.append(OPERATOR_CLAIMS)
         pods = 1 if options.role == "driver" else _executors(options)
         yield Role(_pod(manifest, options), pods, options.role, ignored=tuple(ignored))
 

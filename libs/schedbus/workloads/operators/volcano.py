@@ -12,7 +12,7 @@ from schedbus.workloads.edits import (
 from schedbus.workloads.fields import Field
 from schedbus.workloads.objects import Manifest, Objects
 from schedbus.workloads.roles import Readers, Role
-from schedbus.workloads.templates import VOLUMES
+from schedbus.workloads.templates import OPERATOR_CLAIMS
 
 _PLUGIN_PORTS = {"mpi": 22, "pytorch": 23456}
 _RAY_HEAD_PORTS = {"port": 6379, "dashboardPort": 8265, "clientPort": 10001}
@@ -94,7 +94,7 @@ def _flags(arguments: Field) -> dict[str, str]:
 
 def _unmodelled(job: Field, task: Field) -> Iterator[str]:
     if any(not each["volumeClaimName"] for each in job["volumes"].elements()):
-        yield VOLUMES
+        yield OPERATOR_CLAIMS
     topologies = (job["networkTopology"], task["partitionPolicy"]["networkTopology"])
     if any(each and each["mode"].text() != "soft" for each in topologies):
         yield "Volcano's network topology"

@@ -1,0 +1,1 @@
+"""Claims and disks: kube-scheduler's four volume filters, and the admission of new claims."""
