@@ -4,21 +4,9 @@ from datetime import datetime
 
 from schedbus.model.events import Message
 
-CAUSE_CODES = (
-    "gated",
-    "gang",
-    "admission",
-    "quota",
-    "queue",
-    "preempting",
-    "nodes",
-    "volumes",
-    "devices",
-    "resources",
-    "fragmentation",
-    "pod-rules",
-    "none",
-)
+RULE_CAUSES = ("nodes", "volumes", "devices", "resources", "fragmentation", "pod-rules")
+"""Those that come of looking at the nodes."""
+CAUSE_CODES = ("gated", "gang", "admission", "quota", "queue", "preempting", *RULE_CAUSES, "none")
 """The main cause is the first of these that holds."""
 
 

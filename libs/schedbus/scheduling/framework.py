@@ -89,6 +89,9 @@ class Rule(Plugin):
     has `room` and `add`. A rule that looks across nodes has `constraints`.
     """
 
+    cause: ClassVar[str] = "nodes"
+    """What `why` calls it when this rule keeps work waiting: one of RULE_CAUSES."""
+
     def applies_to(self, pod_set: PodSet) -> bool:
         """If not, no other method is called with this pod set."""
         return True

@@ -15,6 +15,8 @@ SERVED = Reason("one-per-node", "has-its-pod", "already has its pod")
 
 
 class OnePerNode(Rule):
+    cause = "pod-rules"
+
     def __init__(self, cycle: CycleState) -> None:
         super().__init__(cycle)
         self._served: defaultdict[PodSet, set[int]] = defaultdict(set)

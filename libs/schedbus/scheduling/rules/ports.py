@@ -14,6 +14,8 @@ HOST_PORT = Reason("ports", "host-port", "host port in use", "host port", curabl
 
 
 class NodePorts(Rule):
+    cause = "pod-rules"
+
     def __init__(self, cycle: CycleState) -> None:
         super().__init__(cycle)
         self._wanted = {each: ports for each in cycle.pod_sets if (ports := host_ports(each.spec))}

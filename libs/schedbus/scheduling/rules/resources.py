@@ -53,6 +53,7 @@ class ResourceTable(Table):
 
 
 class NodeResources(Rule):
+    cause = "resources"
     tables = (ResourceTable,)
 
     def __init__(self, cycle: CycleState) -> None:

@@ -18,6 +18,8 @@ from schedbus.scheduling.state.nodes import NOWHERE, Groups, Ints, Mask
 
 
 class PodTopologySpread(Rule):
+    cause = "pod-rules"
+
     def applies_to(self, pod_set: PodSet) -> bool:
         return not pod_set.partial and bool(_hard_constraints(pod_set))
 

@@ -61,6 +61,7 @@ class _Term:
 
 
 class InterPodAffinity(Rule):
+    cause = "pod-rules"
     kinds = (NAMESPACE,)
     tables = (AntiAffinityTable,)
 

@@ -18,6 +18,7 @@ OLD_ZONES = "some nodes' NUMA zones are not confirmed to reflect their pods"
 
 
 class NumaAlignment(Rule):
+    cause = "fragmentation"
     kinds = (NRT,)
     tables = (ZoneTable,)
 
