@@ -21,6 +21,7 @@ from schedbus.model.status import Status
 from schedbus.model.zones import NodeTopology
 
 FILE = Path(__file__).parent.parent / "schemas" / "v1.json"
+_TITLES = {"colocation": "Colocation", "pendingpod": "PendingPod"}
 
 
 def messages() -> list[type]:
@@ -32,7 +33,7 @@ def messages() -> list[type]:
         "TopologyAnswer": (Listing[NodeTopology], "The answer to query.topology."),
     }
     for name, kind in BUILTIN.items():
-        title = "Colocation" if name == "colocation" else kind.resource.kind
+        title = _TITLES.get(name, kind.resource.kind)
         named[f"{title}Event"] = (event[kind.struct], f"One change to an object of kind {name}.")
     made = [
         type(event)(name, (shape.__origin__,), {"__orig_bases__": (shape,), "__doc__": about})

@@ -13,8 +13,8 @@ _HOMES = {
     "control": "Change Context Controller TerminalError Trigger diff on",
     "control.script": "run",
     "kinds": (
-        "BROADCASTJOB COLOCATION NODE NODEMETRIC NRT POD PODGROUP REPLICASET RESOURCEQUOTA "
-        "STATEFULSET Kind custom_kind"
+        "BROADCASTJOB COLOCATION JOB NODE NODEMETRIC NRT PENDINGPOD POD PODGROUP REPLICASET "
+        "RESOURCEQUOTA STATEFULSET Kind custom_kind"
     ),
     "kube": "ApiError",
     "model.answers": "Listing NodeSummary",
@@ -41,9 +41,11 @@ if TYPE_CHECKING:
     from schedbus.kinds import (
         BROADCASTJOB,
         COLOCATION,
+        JOB,
         NODE,
         NODEMETRIC,
         NRT,
+        PENDINGPOD,
         POD,
         PODGROUP,
         REPLICASET,
@@ -82,9 +84,11 @@ else:
 __all__ = [
     "BROADCASTJOB",
     "COLOCATION",
+    "JOB",
     "NODE",
     "NODEMETRIC",
     "NRT",
+    "PENDINGPOD",
     "POD",
     "PODGROUP",
     "REPLICASET",

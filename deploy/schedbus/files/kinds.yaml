@@ -68,5 +68,12 @@ kinds:
   volumeattachment:
     apiGroups: [storage.k8s.io]
     resources: [volumeattachments]
-estimates: [pod, node, limitrange, namespace, priorityclass, pdb, runtimeclass, resourcequota, pvc, pv,
-  storageclass, nrt, csidriver, csinode, volumeattachment, csistoragecapacity]
+  pendingpod:
+    apiGroups: ['']
+    resources: [pods]
+  job:
+    apiGroups: [batch]
+    resources: [jobs]
+estimates: [pod, node, pendingpod, replicaset, statefulset, job, limitrange, namespace, priorityclass,
+  pdb, runtimeclass, resourcequota, pvc, pv, storageclass, nrt, csidriver, csinode, volumeattachment,
+  csistoragecapacity]

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from schedbus.kinds import check_name
+from schedbus.kinds import PENDINGPOD, check_name
 from schedbus.model.events import Event
 from schedbus.model.pod import Pod
 
@@ -45,7 +45,7 @@ class Subjects:
 
     def event(self, event: Event[Any]) -> str:
         place = _place(event.namespace, event.name)
-        if isinstance(event.object, Pod):
+        if isinstance(event.object, Pod) and event.kind != PENDINGPOD.name:
             place = f"{token(event.object.spec.node_name) or NO_NODE}.{place}"
         return self.live(f"{event.kind}.{event.type}.{place}")
 

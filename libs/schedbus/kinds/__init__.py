@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from schedbus.kinds import admission, builtin, storage
+from schedbus.kinds import admission, builtin, storage, waiting
 from schedbus.kinds.builtin import (
     BROADCASTJOB,
     COLOCATION,
@@ -17,10 +17,11 @@ from schedbus.kinds.builtin import (
 )
 from schedbus.kinds.custom import custom_kind
 from schedbus.kinds.kind import Filters, Index, Kind, check_kind_name, check_name
+from schedbus.kinds.waiting import JOB, PENDINGPOD
 
 BUILTIN: dict[str, Kind[Any]] = {
     kind.name: kind
-    for module in (builtin, admission, storage)
+    for module in (builtin, admission, storage, waiting)
     for kind in vars(module).values()
     if isinstance(kind, Kind)
 }
@@ -30,9 +31,11 @@ __all__ = [
     "BROADCASTJOB",
     "BUILTIN",
     "COLOCATION",
+    "JOB",
     "NODE",
     "NODEMETRIC",
     "NRT",
+    "PENDINGPOD",
     "POD",
     "PODGROUP",
     "REPLICASET",

@@ -1,6 +1,6 @@
 """Pods, nodes, and the kinds that our controllers read."""
 
-from schedbus.kinds import pods
+from schedbus.kinds import controllers, pods
 from schedbus.kinds.kind import BY_NAMESPACE, NAMED_AFTER_NODE, Kind
 from schedbus.model import koordinator, resources
 from schedbus.model.kruise import BroadcastJob
@@ -69,8 +69,17 @@ REPLICASET = Kind(
     resources.REPLICASETS,
     ReplicaSet,
     annotations=(*_VOLCANO, "deployment.kubernetes.io/revision"),
+    trim=controllers.trim_replicaset,
+    indexes=controllers.INDEXES,
 )
-STATEFULSET = Kind("statefulset", resources.STATEFULSETS, StatefulSet, _VOLCANO)
+STATEFULSET = Kind(
+    "statefulset",
+    resources.STATEFULSETS,
+    StatefulSet,
+    _VOLCANO,
+    trim=controllers.trim_statefulset,
+    indexes=controllers.INDEXES,
+)
 BROADCASTJOB = Kind("broadcastjob", resources.BROADCASTJOBS, BroadcastJob, trim=_trim_job)
 NODEMETRIC = Kind("nodemetric", resources.NODEMETRICS, koordinator.NodeMetric)
 RESOURCEQUOTA = Kind(

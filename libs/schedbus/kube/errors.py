@@ -2,9 +2,9 @@
 
 import msgspec
 
-from schedbus.kube.refusals import field_paths, known_reason, split_message
 from schedbus.model.errors import UNREADABLE, UnavailableError
 from schedbus.model.meta import Fields
+from schedbus.model.refusals import field_paths, known_reason, split_message
 
 
 class _Cause(Fields):

@@ -8,7 +8,8 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from schedbus.kinds import NODE, POD, Kind
+from schedbus.kinds import NODE, PENDINGPOD, POD, Kind
+from schedbus.kinds.waiting import CONTROLLER_KINDS
 from schedbus.model.estimates import MAX_REPLICAS, QuotaLimit
 from schedbus.model.pod import Pod
 from schedbus.model.queues import QueueLimit, QueueShare
@@ -187,7 +188,7 @@ class Profile:
     @cached_property
     def kinds(self) -> list[Kind[Any]]:
         declared = [kind for plugin in self._plugins for kind in plugin.kinds]
-        return list(dict.fromkeys([POD, NODE, *declared]))
+        return list(dict.fromkeys([POD, NODE, PENDINGPOD, *CONTROLLER_KINDS, *declared]))
 
     def new_state(self, *, lazy_pods: bool = False) -> ClusterState:
         tables = [table for plugin in self._plugins for table in plugin.tables]

@@ -9,11 +9,11 @@ from schedbus.control import Context
 from schedbus.control.recorder import Notice
 from schedbus.control.slow_start import Progress, slow_start
 from schedbus.kube import ApiError, Json, UnreachableError
-from schedbus.kube.refusals import split_message
 from schedbus.model.errors import SchedbusError, describe
 from schedbus.model.kruise import BroadcastJob
 from schedbus.model.meta import object_key
 from schedbus.model.pod import Pod
+from schedbus.model.refusals import split_message
 from schedbus.model.resources import PODS
 from schedbus.model.salvage import from_live
 from schedbus_reconciler.broadcastjob.ledger import Ledger
