@@ -9,26 +9,9 @@ from schedbus.model.resources import PODGROUPS
 from schedbus_sandbox.credentials import write_kubeconfig
 from schedbus_sandbox.ports import LOOPBACK, Port
 from tests.demo.launching import PROGRAM, suggestions
-from tests.support.objects import create, manifest, node, pod
+from tests.support.objects import create, node, pod
+from tests.support.rights import allow_reading
 from tests.support.waiting import eventually
-
-RBAC = "rbac.authorization.k8s.io/v1"
-
-
-def allow_reading(plane, account, *resources):
-    """Returns the account's token."""
-    rules = [{"apiGroups": ["*"], "resources": resources, "verbs": ["get", "list", "watch"]}]
-    subject = {"kind": "ServiceAccount", "namespace": "default", "name": account}
-    for kind, fields in {
-        "ClusterRole": {"rules": rules},
-        "ClusterRoleBinding": {
-            "roleRef": {"kind": "ClusterRole", "name": account},
-            "subjects": [subject],
-        },
-    }.items():
-        path = f"/apis/{RBAC}/{kind.lower()}s/{account}?fieldManager=test"
-        plane.apiserver.request("PATCH", path, manifest(RBAC, kind, account, **fields))
-    return plane.service_account_token("default", account)
 
 
 @pytest.fixture

@@ -13,7 +13,10 @@ from tests.support.storage import volume
 
 async def following(api, resource):
     """Every object of a resource, and then each change."""
-    collection, version = Collection(api, resource.collection()), "0"
+    collection = Collection(api, resource.collection())
+    version = await collection.version(timeout=30)
+    for obj in await api.list(resource):
+        yield obj
     while True:
         async for events in collection.watch(version, seconds=60, grace=60):
             for event in events:

@@ -25,7 +25,7 @@ def explain(workload: Workload, answer: Estimate) -> str:
         _nodes(answer),
         _tally("WHY THEY TAKE NONE", answer.excluded),
         "" if answer.limited_by or answer.excluded else "No node was found to try.",
-        _remarks(answer.inexact, answer.ignored),
+        _remarks([answer]),
     ]
     return "\n\n".join(filter(None, paragraphs))
 
@@ -47,10 +47,7 @@ def explain_fleet(
         "\n".join(map(plain, opening)),
         table(("CLUSTER", "SETS" if workload.together else "PODS", "EXACT", "MAIN LIMIT"), rows),
         table(("DID NOT ANSWER", "WHY"), unanswered.items()) if unanswered else "",
-        _remarks(
-            sorted({text for each in every for text in each.inexact}),
-            all_ignored(every),
-        ),
+        _remarks(every),
     ]
     return "\n\n".join(filter(None, paragraphs))
 
@@ -136,9 +133,10 @@ def _tally(title: str, counts: Mapping[str, int]) -> str:
     return table(("NODES", title), rows) if rows else ""
 
 
-def _remarks(inexact: list[str], ignored: list[str]) -> str:
-    lines = [f"Not exact: {reason}." for reason in inexact]
-    if len(ignored) > MAX_NAMED:
+def _remarks(answers: list[Estimate]) -> str:
+    lines = sorted({f"Not exact: {text}." for each in answers for text in each.inexact})
+    lines += sorted({f"Warning: {text}." for each in answers for text in each.warnings})
+    if len(ignored := all_ignored(answers)) > MAX_NAMED:
         lines.append(f"Not modelled: {'; '.join(ignored)}.")
     return "\n".join(map(plain, lines))
 

@@ -4,6 +4,7 @@ from schedbus.kube import Api
 from schedbus_sandbox.agents import NUMA_ZONES
 from schedbus_sandbox.manifests import Manifest, colocation, deployment, node, pod, statefulset
 from schedbus_sandbox.seeding import create, tolerating
+from schedbus_sandbox.storage import bound, claim, volume
 
 GPU = "nvidia.com/gpu"
 POOL = "pool"
@@ -82,8 +83,15 @@ def workloads() -> list[Manifest]:
     ]
 
 
+def dataset() -> list[Manifest]:
+    """A claim whose volume can be reached from one zone."""
+    modes = ["ReadOnlyMany"]
+    disk = volume("dataset-east", "500Gi", on={ZONE: ["east"]}, accessModes=modes)
+    return bound(claim("dataset", "500Gi", "", accessModes=modes), disk)
+
+
 async def populate(api: Api) -> None:
     """Create whatever is missing of the sample. The cluster needs nothing of the sandbox's."""
-    for manifest in (colocation(), *nodes(), *workloads()):
+    for manifest in (colocation(), *nodes(), *dataset(), *workloads()):
         with tolerating(409):
             await create(api, manifest)

@@ -13,6 +13,7 @@ from schedbus.scheduling.pod_set import PodSet
 from schedbus.scheduling.rules.volumes.binder import CAPACITY_USED, Binder
 from schedbus.scheduling.rules.volumes.claims import (
     CLAIM_KINDS,
+    RULE,
     Claim,
     PodClaims,
     claim_reason,
@@ -32,6 +33,7 @@ from schedbus.scheduling.state.nodes import Ints
 class VolumeBinding(Rule):
     """kube-scheduler's VolumeBinding and VolumeZone."""
 
+    cause = RULE
     kinds = (*CLAIM_KINDS, CSIDRIVER, CSINODE, CSISTORAGECAPACITY)
 
     def __init__(self, cycle: CycleState) -> None:
@@ -39,6 +41,8 @@ class VolumeBinding(Rule):
         self._claims = claims_by_set(cycle, cycle.pod_sets)
         self._binder = Binder(cycle)
         self._bindings: dict[PodSet, Binding] = {}
+        self._roomy: dict[PodSet, NodeSet] = {}
+        """The nodes that had room, if no claim were in the way."""
         self._usable: dict[PodSet, NodeSet] = {}
         """The nodes that had room for a first pod."""
 
@@ -49,6 +53,7 @@ class VolumeBinding(Rule):
         claims = self._claims[pod_set]
         for name in claims.missing:
             capacity.refuse(claim_reason(name, "claim-missing", "does not exist"))
+        self._roomy.setdefault(pod_set, as_set(capacity.counts > 0))
         common = claims.shared + ([] if claims.named else claims.fresh)
         groups = self._binder.alike(common)
         numbers: dict[Reason, int] = {}
@@ -89,15 +94,15 @@ class VolumeBinding(Rule):
         unbound = [each for each in claims.every() if not self._binder.supply(each).settled]
         if self._usable.get(pod_set) and self._compete_unevenly(unbound):
             doubts.add("claims that ask for different things compete for the same volumes")
-        if not pods.any():
-            return
-        for claim in unbound:
+        for claim in unbound if pods.any() else ():
             if not (claim.waits_for_pod or claim.pvc.spec.volume_name):
                 doubts.add(
                     f"the claim {claim.name} will be bound at once, with no regard to its pod"
                 )
-        for claim in self._bound_by_first_pod(claims):
-            if claim.waits_for_pod and not self._surely_reaches(claim, self._usable[pod_set]):
+        provisioned = [each for each in unbound if each.selected_node]
+        provisioned += self._bound_by_first_pod(claims) if pods.any() else ()
+        for claim in provisioned:
+            if claim.waits_for_pod and not self._reach_is_known(claim, pod_set):
                 doubts.add(
                     f"the provisioner of the claim {claim.name} decides which nodes can reach it"
                 )
@@ -107,12 +112,21 @@ class VolumeBinding(Rule):
             return []  # There is no second pod.
         return [each for each in claims.shared if not self._binder.supply(each).settled]
 
-    def _surely_reaches(self, claim: Claim, usable: NodeSet) -> bool:
-        """Whether all these nodes can use any volume that is made for one of them."""
-        supply = self._binder.supply(claim)
+    def _reach_is_known(self, claim: Claim, pod_set: PodSet) -> bool:
+        """Whether a volume made for the first pod would open just the nodes open to that pod.
+
+        It may reach fewer. Or more: topologies and capacity only limit where it is made.
+        """
+        supply, roomy = self._binder.supply(claim), self._roomy.get(pod_set, 0)
+        if claim.selected_node and not supply.provisionable:
+            return not roomy  # The provisioner will give up, and the scheduler choose again.
+        usable = self._usable.get(pod_set, 0)
+        made_for = supply.provisionable if claim.selected_node else supply.provisionable & usable
         return all(
-            usable & ~supply.segments.get(row, 1 << row) == 0
-            for row in rows_in(usable & supply.provisionable)
+            supply.segments[row] & roomy == usable
+            if row in supply.segments
+            else roomy in (0, 1 << row)
+            for row in rows_in(made_for)
         )
 
     def _compete_unevenly(self, claims: Sequence[Claim]) -> bool:

@@ -11,7 +11,7 @@ from schedbus.model.meta import object_key
 from schedbus.model.quantity import amounts
 from schedbus.model.storage import ClaimTemplates, PersistentVolume, Storage, StorageClass
 from schedbus.model.volume_validation import storage_faults
-from schedbus.model.volumes import PersistentVolumeClaim, split_ordinal
+from schedbus.model.volumes import SELECTED_NODE, PersistentVolumeClaim, split_ordinal
 from schedbus.scheduling.capacity import Reason
 from schedbus.scheduling.cycle import CycleState
 from schedbus.scheduling.pod_set import PodSet
@@ -45,6 +45,11 @@ class Claim:
         """Whether the scheduler picks its volume."""
         waits = self.storage_class is not None and self.storage_class.waits_for_pod
         return waits and not self.pvc.spec.volume_name
+
+    @property
+    def selected_node(self) -> str:
+        """The node for which its volume is being provisioned, if the scheduler has chosen one."""
+        return self.pvc.metadata.annotations.get(SELECTED_NODE, "")
 
     @property
     def driver(self) -> str:

@@ -54,6 +54,7 @@ class Slots:
 
 
 class NodeVolumeLimits(Rule):
+    cause = RULE
     kinds = (*CLAIM_KINDS, CSIDRIVER, CSINODE, VOLUMEATTACHMENT)
 
     def __init__(self, cycle: CycleState) -> None:

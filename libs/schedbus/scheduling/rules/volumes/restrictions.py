@@ -33,6 +33,8 @@ def conflict(one: Volume, other: Volume) -> bool:
 
 
 class InlineDisks(Rule):
+    cause = RULE
+
     def __init__(self, cycle: CycleState) -> None:
         super().__init__(cycle)
         self._disks = {each: disks for each in cycle.pod_sets if (disks := _disks(each))}
@@ -73,6 +75,7 @@ class InlineDisks(Rule):
 class AccessModes(Rule):
     """ReadWriteOncePod, and a warning for ReadWriteOnce, which the scheduler does not check."""
 
+    cause = RULE
     kinds = CLAIM_KINDS
 
     def __init__(self, cycle: CycleState) -> None:

@@ -11,7 +11,6 @@ from schedbus.kinds.storage import CSIDRIVER, CSINODE, CSISTORAGECAPACITY, PV
 from schedbus.model.labels import selects
 from schedbus.model.quantity import NANO, Quantity, amounts, format_amount, nanos
 from schedbus.model.storage import PersistentVolume, StorageClass
-from schedbus.model.volumes import SELECTED_NODE
 from schedbus.scheduling.capacity import Reason
 from schedbus.scheduling.cycle import CycleState
 from schedbus.scheduling.rules.volumes.claims import Claim
@@ -81,7 +80,7 @@ def find_supply(cycle: CycleState, topology: Topology, claim: Claim) -> Supply:
         return _nowhere(claim.reason("volume-missing", cause))
     if not (claim.is_new or claim.waits_for_pod):
         return _nowhere(claim.reason("claim-unbound", f"is not bound{_class_trouble(claim)}"))
-    selected = pvc.metadata.annotations.get(SELECTED_NODE)
+    selected = claim.selected_node
     volumes = [] if selected else candidates(cycle, claim)
     if claim.key and volumes and (volumes[0].spec.claim_ref or pvc.spec.volume_name):
         return _settled(topology, claim, volumes[0])
@@ -174,7 +173,7 @@ def _add_provisioning(
         for row, each in node_drivers(cycle, claim.driver).items():
             keys = each.topology_keys
             cycle.budget.spend(2)
-            supply.segments[row] = topology.segment(row, keys) if keys else supply.provisionable
+            supply.segments[row] = topology.segment(row, keys) if keys else topology.everywhere
     driver = cycle.objects(CSIDRIVER).get(storage_class.provisioner)
     tracked = claim.waits_for_pod and driver and driver.spec.storage_capacity
     if not (tracked and cycle.require(CSISTORAGECAPACITY)):

@@ -1,5 +1,7 @@
 """Three nodes of four pods each: a and b in the east, and c in the west."""
 
+from dataclasses import replace
+
 from schedbus import read_workload
 from schedbus.scheduling.solve.estimate import estimate
 from tests.support.clusters import HOST, cluster_of
@@ -23,6 +25,14 @@ def ask(objects, *files, **options):
     """`objects` are in the cluster, and `files` have the workload."""
     query = read_workload(*files, **options).query()
     return estimate(query, cluster_of([*NODES, *CLASSES, *objects]))
+
+
+def ask_without(key, objects, *files):
+    """The answers of a fork from which one pod was removed, and then of the original."""
+    query, cluster = read_workload(*files).query(), cluster_of([*NODES, *CLASSES, *objects])
+    fork = cluster.state.fork()
+    fork.remove_pod(key)
+    return estimate(query, replace(cluster, state=fork)), estimate(query, cluster)
 
 
 def using(*volumes, name="web", **spec):

@@ -190,6 +190,22 @@ def test_a_claim_that_is_being_provisioned_holds_to_its_node():
     assert answer.excluded == {"claim data: is being provisioned for b": 2}
 
 
+@pytest.mark.parametrize(("keys", "exact"), [([HOST], True), ([ZONE], False)])
+def test_a_volume_that_is_being_made_for_a_full_node_may_open_others(keys, exact):
+    objects = [claim("data", of="disk", annotations={SELECTED_NODE: "b"})]
+    objects += [resident("big", "b", cpu="4"), csi_node("b", node_driver(keys=keys))]
+    answer = ask(objects, DATA)
+    assert (answer.replicas, answer.exact) == (0, exact)
+
+
+@pytest.mark.parametrize(("keys", "exact"), [([HOST], True), ([ZONE], False), ([], False)])
+def test_a_volume_may_reach_nodes_that_it_could_not_have_been_made_for(keys, exact):
+    narrow = storage_class("x", allowedTopologies=only_in(HOST, "a"))
+    drivers = [csi_node(name, node_driver(keys=keys)) for name in "abc"]
+    answer = ask([narrow, claim("data", of="x"), *drivers], DATA)
+    assert (answer.nodes, answer.exact) == ({"a": 4}, exact)
+
+
 def left_behind(*places):
     return [obj for at, on in enumerate(places) if on for obj in taken(f"data-db-{at}", on=on)]
 
