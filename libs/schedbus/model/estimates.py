@@ -4,6 +4,7 @@ from datetime import datetime
 
 from msgspec import field
 
+from schedbus.model.devices import DeviceObjects
 from schedbus.model.events import Message
 from schedbus.model.pod import PodTemplate
 from schedbus.model.quantity import Amounts
@@ -14,7 +15,8 @@ MAX_REPLICAS = 2**31 - 1
 MAX_PAGE = 1000
 
 VOLUMES = "volumes"
-"""In the `ignored` of a query that carries volumes: only a cache that is too old echoes it."""
+DRA_CLAIMS = "DRA claims"
+"""These two are in the `ignored` of a query that carries them. Only an old cache echoes them."""
 
 
 class Gang(Message, kw_only=True):
@@ -72,10 +74,17 @@ class Component(Message, kw_only=True, omit_defaults=True):
     gang: Gang | None = None
     exclusive: ExclusiveGroups | None = None
     storage: Storage | None = None
+    devices: DeviceObjects | None = None
 
     @property
     def has_volumes(self) -> bool:
         return bool(self.template.spec.volumes or self.storage)
+
+    @property
+    def beyond_old_caches(self) -> set[str]:
+        """What it carries that a cache of release 0.1.0 passes over."""
+        carried = {VOLUMES: self.has_volumes, DRA_CLAIMS: self.template.spec.resource_claims}
+        return {name for name, has in carried.items() if has}
 
 
 class EstimateQuery(Message, kw_only=True, omit_defaults=True):

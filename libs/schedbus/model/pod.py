@@ -95,6 +95,12 @@ class SpreadConstraint(Fields):
     match_label_keys: tuple[str, ...] = ()
 
 
+class PodResourceClaim(Fields):
+    name: str = ""
+    resource_claim_name: str = ""
+    resource_claim_template_name: str = ""
+
+
 class PodSpec(Fields):
     node_name: str = ""
     scheduler_name: str = ""
@@ -116,6 +122,7 @@ class PodSpec(Fields):
     """On the bus, only if it is not the default."""
     volumes: tuple[Volume, ...] = ()
     """On the bus, only claims and disks."""
+    resource_claims: tuple[PodResourceClaim, ...] = ()
 
     @property
     def running_containers(self) -> tuple[Container, ...]:
@@ -172,6 +179,8 @@ class PodStatus(Fields):
     resources: Resources | None = None
     allocated_resources: ResourceList = {}
     """These two are on the bus only while pod-level requests are being resized."""
+    resource_claim_statuses: tuple[PodResourceClaim, ...] = ()
+    """The claims that have been made from its templates."""
     node_allocatable_resource_claim_statuses: tuple[ClaimedNodeResources, ...] = ()
 
 

@@ -42,6 +42,12 @@ class NodeCapacity:
         self.reasons.append(reason)
         np.minimum(self.counts, counts, out=self.counts)
 
+    def limit_each(self, counts: Ints, choices: Ints, reasons: list[Reason]) -> None:
+        """As `limit`, where `choices` has each row's own reason."""
+        np.putmask(self.causes, counts < self.counts, choices + len(self.reasons))
+        self.reasons += reasons
+        np.minimum(self.counts, counts, out=self.counts)
+
     def keep(self, allowed: Mask, reason: Reason) -> None:
         self.limit(self.counts * allowed, reason)
 

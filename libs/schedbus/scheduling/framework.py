@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence, Set
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple
 
@@ -130,6 +130,10 @@ class Rule(Plugin):
         """By quota line, in nanos, what the objects that are made for each pod are charged."""
         return {}
 
+    def shared_charges(self, pod_set: PodSet) -> Mapping[str, Mapping[str, int]]:
+        """The same for the objects that are made once for all who name them, by their keys."""
+        return {}
+
 
 @dataclass(frozen=True)
 class Demand:
@@ -141,6 +145,8 @@ class Demand:
     """Sets whose replicas are charged first."""
     charges: Mapping[PodSet, Mapping[str, int]]
     """What the rules charge for each pod."""
+    shared: Mapping[str, Mapping[str, int]] = field(default_factory=dict)
+    """What they charge once, by the key of an object that the pods share."""
 
 
 class AdmissionPlugin(Plugin):

@@ -8,6 +8,7 @@ from schedbus.scheduling.admission.runtime_class import RuntimeClasses
 from schedbus.scheduling.admission.tolerations import DefaultTolerations
 from schedbus.scheduling.framework import Profile
 from schedbus.scheduling.rules.affinity.rule import InterPodAffinity
+from schedbus.scheduling.rules.devices.rule import DynamicResources
 from schedbus.scheduling.rules.node_features import NodeDeclaredFeatures
 from schedbus.scheduling.rules.node_selection import NodeSelection
 from schedbus.scheduling.rules.numa.rule import NumaAlignment
@@ -45,6 +46,7 @@ DEFAULT = Profile(
         VolumeBinding,
         InterPodAffinity,
         PodTopologySpread,
+        DynamicResources,
         Unmodelled,
     ],
 )

@@ -6,6 +6,7 @@ from typing import Any
 
 from schedbus.model.errors import InputError
 from schedbus.workloads.choice import choose
+from schedbus.workloads.devices import devices_for
 from schedbus.workloads.fields import listed, within
 from schedbus.workloads.files import Documents, Source, read_sources
 from schedbus.workloads.objects import Manifest, Objects, Reference, manifests_in
@@ -106,6 +107,7 @@ def _part(manifest: Manifest, role: Role, name: str, objects: Objects) -> Part:
     part = Part.of(role, name, manifest.namespace)
     spec = part.component.template.spec
     part.component.storage = storage_for(spec, role.claim_templates, manifest.namespace, objects)
+    part.component.devices = devices_for(spec, manifest.namespace, objects)
     return part
 
 

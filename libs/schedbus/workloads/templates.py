@@ -3,7 +3,6 @@
 The model's structs lead the way, so a field that they gain is read here with no further change.
 """
 
-from collections.abc import Iterator
 from difflib import get_close_matches
 from functools import cache
 from typing import Any, TypeVar
@@ -11,7 +10,7 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec import inspect
 
-from schedbus.model import pod, storage, volumes
+from schedbus.model import devices, pod, storage, volumes
 from schedbus.model.errors import InputError
 from schedbus.model.meta import ObjectMeta
 from schedbus.model.pod import PodSpec, PodTemplate
@@ -21,7 +20,6 @@ from schedbus.workloads.fields import Field
 T = TypeVar("T")
 
 OPERATOR_CLAIMS = "volume claims that an operator makes"
-DRA_CLAIMS = "DRA claims"
 
 PLACEMENT_FIELDS = frozenset(
     {"affinity", "nodeName", "nodeSelector", "tolerations", "topologySpreadConstraints"}
@@ -32,7 +30,7 @@ _PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 _UNUSED: dict[type, str] = {
     pod.PodSpec: """automountServiceAccountToken dnsConfig dnsPolicy enableServiceLinks
         ephemeralContainers evictionResponders hostAliases hostIPC hostPID hostUsers hostname
-        hostnameOverride imagePullSecrets os readinessGates resourceClaims
+        hostnameOverride imagePullSecrets os readinessGates
         schedulingGates securityContext serviceAccount serviceAccountName setHostnameAsFQDN
         shareProcessNamespace subdomain terminationGracePeriodSeconds""",
     pod.Container: """args command env envFrom image imagePullPolicy lifecycle livenessProbe
@@ -40,6 +38,8 @@ _UNUSED: dict[type, str] = {
         terminationMessagePath terminationMessagePolicy tty volumeDevices volumeMounts
         workingDir""",
     pod.Resources: "claims",
+    devices.DeviceClaim: "config",
+    devices.DeviceClassSpec: "config",
     pod.Port: "name",
     pod.NodeAffinity: _PREFERRED,
     pod.PodAffinity: _PREFERRED,
@@ -62,7 +62,9 @@ def read_template(template: Field) -> tuple[PodTemplate, set[str]]:
         raise InputError(f"{spec.path}.{fault}")
     # By its UID a waiting pod is told from the other pods that are nominated for a node.
     meta = ObjectMeta(uid=template["metadata"]["uid"].text(), labels=labels)
-    return PodTemplate(meta, trimmed), ignored | set(_unmodelled(spec))
+    if spec["schedulingGates"]:
+        ignored.add("scheduling gates")
+    return PodTemplate(meta, trimmed), ignored
 
 
 def read_struct(field: Field, struct: type[T]) -> T:
@@ -140,11 +142,3 @@ def _refuse_typo(value: Field, key: str, holder: type, known: list[str]) -> None
         raise value.error("belongs in the pod's spec, beside `containers`")
     if key in ("requests", "limits", "cpu", "memory"):
         raise value.error("belongs under a container's `resources`")
-
-
-def _unmodelled(spec: Field) -> Iterator[str]:
-    holders = [spec, *spec["containers"].elements(), *spec["initContainers"].elements()]
-    if spec["resourceClaims"] or any(each["resources"]["claims"] for each in holders):
-        yield DRA_CLAIMS
-    if spec["schedulingGates"]:
-        yield "scheduling gates"

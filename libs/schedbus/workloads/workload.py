@@ -6,7 +6,7 @@ from typing import Any, Self
 from msgspec import structs
 
 from schedbus.model.errors import InputError
-from schedbus.model.estimates import MAX_REPLICAS, VOLUMES, Component, EstimateQuery
+from schedbus.model.estimates import MAX_REPLICAS, Component, EstimateQuery
 from schedbus.workloads.fields import Field
 from schedbus.workloads.node_features import needed_features
 from schedbus.workloads.objects import Objects
@@ -84,13 +84,13 @@ class Workload:
     def query(
         self, *, selector: str = "", limit: int = 250, allow_stale: bool = False
     ) -> EstimateQuery:
-        has_volumes = any(each.has_volumes for each in self.components)
+        carried = {name for each in self.components for name in each.beyond_old_caches}
         return EstimateQuery(
             components=self.components,
             together=self.together,
             wanted_sets=self.wanted_sets,
             selector=selector,
-            ignored=(*self.ignored, VOLUMES) if has_volumes else self.ignored,
+            ignored=(*self.ignored, *sorted(carried)),
             limit=limit,
             allow_stale=allow_stale,
         )

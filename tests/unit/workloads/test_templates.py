@@ -55,8 +55,7 @@ def test_an_error_names_the_file_the_workload_and_the_field(old, new, message):
     [
         ({"volumes": [{"name": "a", "emptyDir": {}}, {"name": "b", "secret": {"x": 1}}]}, ()),
         ({"volumes": [{"name": "a", "persistentVolumeClaim": {"claimName": "a"}}]}, ()),
-        ({"resourceClaims": [{"name": "gpu"}]}, ("DRA claims",)),
-        ({"containers": [{"resources": {"claims": [{"name": "gpu"}]}}]}, ("DRA claims",)),
+        ({"resourceClaims": [{"name": "gpu", "resourceClaimName": "gpu"}]}, ()),
         ({"schedulingGates": [{"name": "queue"}]}, ("scheduling gates",)),
         ({"runtimeClassName": "kata"}, ()),
         ({"workloadRef": {"name": "gang"}}, ("unknown field spec.workloadRef",)),

@@ -7,7 +7,7 @@ from schedbus.kinds import RESOURCEQUOTA
 from schedbus.kinds.admission import LIMITRANGE
 from schedbus.model.estimates import MAX_REPLICAS, QuotaLimit
 from schedbus.model.labels import satisfies
-from schedbus.model.meta import Requirement
+from schedbus.model.meta import Requirement, split_key
 from schedbus.model.pod import PodSpec
 from schedbus.model.qos import is_native, qos_class
 from schedbus.model.quantity import NANO, format_nanos, is_bytes, nanos
@@ -50,7 +50,8 @@ class ResourceQuotas(AdmissionPlugin):
         limits: list[QuotaLimit] = []
         refusals: list[QuotaLimit] = []
         for quota in sorted(quotas, key=lambda each: each.key):
-            limits += _lines(quota, *(_charge(quota, p, demand) for p in (demand.unit, coming)))
+            unit, earlier = (_charge(quota, pods, demand) for pods in (demand.unit, coming))
+            limits += _lines(quota, unit, earlier, _shared_charge(quota, demand))
             if mine := [each for each in demand.unit if _applies(quota, each)]:
                 limits += () if any(each.partial for each in mine) else _uncounted(quota)
                 refusals += (refusal for each in mine for refusal in _unstated(quota, each))
@@ -62,12 +63,14 @@ class ResourceQuotas(AdmissionPlugin):
         return tightest
 
 
-def _lines(quota: ResourceQuota, unit: Nanos, coming: Nanos) -> Iterator[QuotaLimit]:
+def _lines(quota: ResourceQuota, unit: Nanos, coming: Nanos, once: Nanos) -> Iterator[QuotaLimit]:
     hard, used = quota.status.hard, quota.status.used
-    for name, each in unit.items():
-        if each and name in hard and name in used:
+    for name in unit | once:
+        each, first = unit.get(name, 0), once.get(name, 0)
+        if (each or first) and name in hard and name in used:
             left = max(nanos(hard[name]) - nanos(used[name]) - coming.get(name, 0), 0)
-            count = min(left // each, MAX_REPLICAS)
+            count = min((left - first) // each, MAX_REPLICAS) if each else MAX_REPLICAS
+            count = count if left >= first else 0
             reason = f"{format_nanos(left, binary=is_bytes(name))} of {hard[name]} left"
             yield QuotaLimit(name=quota.key, resource=name, replicas=count, reason=reason)
 
@@ -100,6 +103,14 @@ def _charge(quota: ResourceQuota, pods: Mapping[PodSet, int], demand: Demand) ->
             # Karmada's estimator also holds an extended resource to a quota under its bare name.
             usage |= {name.removeprefix("requests."): value for name, value in usage.items()}
         total.update({name: value * count for name, value in usage.items()})
+    return total
+
+
+def _shared_charge(quota: ResourceQuota, demand: Demand) -> Nanos:
+    total: Counter[str] = Counter()
+    for key, charge in demand.shared.items():
+        if split_key(key)[0] == quota.metadata.namespace and not scopes_of(quota):
+            total.update(charge)
     return total
 
 

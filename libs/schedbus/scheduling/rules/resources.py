@@ -15,6 +15,7 @@ from schedbus.scheduling.capacity import TOO_MANY_PODS, NodeCapacity, Reason
 from schedbus.scheduling.cycle import CycleState
 from schedbus.scheduling.framework import Assignment, Rule
 from schedbus.scheduling.pod_set import PodSet
+from schedbus.scheduling.rules.devices.extended import backed_resources
 from schedbus.scheduling.state.cluster import ClusterState
 from schedbus.scheduling.state.nodes import INT64_MAX, Ints, rearranged
 from schedbus.scheduling.state.table import Changes, Table
@@ -64,6 +65,13 @@ class NodeResources(Rule):
         cycle.budget.spend(len(names) * (1 + len(nothing) // 500))
         self._allocatable = {name: table.allocatable.get(name, nothing) for name in names}
         self._free = {name: np.maximum(table.free.get(name, nothing), 0) for name in names}
+        for name in {
+            n for e in cycle.pod_sets for n in backed_resources(cycle, e, table.allocatable)
+        }:
+            # On a node that does not list it, it becomes a claim, which another rule counts.
+            unlisted = self._allocatable[name] == 0
+            self._allocatable[name] = np.where(unlisted, INT64_MAX, self._allocatable[name])
+            self._free[name][unlisted] = INT64_MAX
         for row, pod in cycle.nominated:
             cycle.budget.spend(20)
             held = effective_request(pod) | {"pods": 1}

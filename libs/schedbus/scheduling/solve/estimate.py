@@ -11,7 +11,6 @@ from schedbus.model.errors import InputError
 from schedbus.model.estimates import (
     MAX_PAGE,
     MAX_REPLICAS,
-    VOLUMES,
     Estimate,
     EstimateQuery,
     Preemption,
@@ -134,5 +133,5 @@ def _describe_sources(answer: Estimate, query: EstimateQuery, cycle: CycleState)
     times = [view.as_of for view in views if view.as_of]
     answer.as_of = min(times) if times and len(times) == len(views) else None
     answer.stale = any(view.problem for view in views)
-    carried = {VOLUMES} if any(each.has_volumes for each in query.components) else set()
+    carried = {name for each in query.components for name in each.beyond_old_caches}
     answer.ignored = sorted(cycle.ignored | (set(query.ignored) - carried))

@@ -62,7 +62,9 @@ class Evaluation:
             return 0 if pod_set.refusal else MAX_REPLICAS
         coming, charges = self.demand.coming, self.demand.charges
         earlier = {each.with_replicas(pods): charges[each] for each, pods in after.items() if pods}
-        demand = Demand({pod_set: 1}, [*coming, *earlier], {**charges, **earlier})
+        demand = Demand(
+            {pod_set: 1}, [*coming, *earlier], {**charges, **earlier}, self.demand.shared
+        )
         quota = _tightest(self.admission, demand)
         return quota.replicas if quota else MAX_REPLICAS
 
@@ -84,7 +86,8 @@ def evaluate(query: EstimateQuery, profile: Profile, cycle: CycleState) -> Evalu
     sets = count(placement, unit, assumed)
     placement.review(unit, sets.pods)
     of_nodes, cycle.doubts = cycle.doubts, of_admission
-    demand = Demand(unit, coming, {each: placement.charges(each) for each in cycle.pod_sets})
+    charges = {each: placement.charges(each) for each in cycle.pod_sets}
+    demand = Demand(unit, coming, charges, placement.shared_charges())
     quota = _tightest(admission, demand)
     refusal = next((each.refusal for each in unit if each.refusal), None)
     # Where admission refuses the first pod, it does not matter what the nodes would take.

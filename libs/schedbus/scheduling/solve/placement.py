@@ -88,3 +88,7 @@ class Placement:
         for rule in self._rules[pod_set]:
             total.update(rule.charges(pod_set))
         return total
+
+    def shared_charges(self) -> dict[str, Mapping[str, int]]:
+        found = (rule.shared_charges(s) for s, rules in self._rules.items() for rule in rules)
+        return {key: charge for each in found for key, charge in each.items()}

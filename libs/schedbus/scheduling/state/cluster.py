@@ -52,6 +52,7 @@ class ClusterState:
         self._changed_nodes: dict[str, None] = {}
         self._changed_objects: dict[str, dict[str, Any]] = {}
         self._moved = False
+        self._removed: dict[str, Pod] = {}
         self._by_priority: dict[str, tuple[Totals, dict[int, Totals]]] = {}
         """Shared with forks. An entry holds for as long as its totals are the node's own."""
 
@@ -60,7 +61,7 @@ class ClusterState:
         self.settle()
         self._tables_shared = True
         other = copy.copy(self)
-        other.totals = dict(self.totals)
+        other.totals, other._removed = dict(self.totals), dict(self._removed)
         other._stores = {name: store.fork() for name, store in self._stores.items()}
         other._loaded = copy.copy(self._loaded)
         other._changed_nodes, other._changed_objects = {}, {}
@@ -155,10 +156,17 @@ class ClusterState:
         self.remove_pod(pod.key)
         self.objects(POD).set(pod.key, pod)
         self._count(pod, 1)
+        if (old := self._removed.get(pod.key)) and old.spec.node_name == pod.spec.node_name:
+            del self._removed[pod.key]
 
     def remove_pod(self, key: str) -> None:
         if key in self.objects(POD) and (pod := self.objects(POD).set(key, None)):
             self._count(pod, -1)
+            self._removed.setdefault(key, pod)
+
+    def evicted(self) -> list[Pod]:
+        """The pods that were taken out of this state, and that other objects may still name."""
+        return [*self._removed.values(), *self.objects(POD).hidden()]
 
     def set_informer_mode(self, mode: str) -> None:
         if mode != self.informer_mode:

@@ -1,7 +1,8 @@
 """The objects of one kind, with its indexes."""
 
 import copy
-from collections.abc import Callable, Collection, Hashable, Iterator, KeysView, Mapping
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, KeysView, Mapping
+from itertools import filterfalse
 from typing import Any, Generic, Self, TypeVar
 
 from schedbus.kinds import Kind
@@ -49,6 +50,9 @@ class ObjectStore(Mapping[str, T], Generic[T]):
     def values(self) -> Collection[T]:  # type: ignore[override]
         found = self._objects.values()
         return found if self.visible is None else list(filter(self.visible, found))
+
+    def hidden(self) -> Iterable[T]:
+        return () if self.visible is None else filterfalse(self.visible, self._objects.values())
 
     def find(self, index: str, value: Hashable) -> Collection[T]:
         """The objects that have this value in one of the kind's indexes, in no fixed order."""
