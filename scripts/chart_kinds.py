@@ -20,6 +20,7 @@ def text() -> str:
         if kind.namespace:
             only = kind.field_selector.removeprefix("metadata.name=")
             rules[name] |= {"namespace": kind.namespace, "resourceNames": [only]}
-    estimates = [kind.name for kind in registry.DEFAULT.kinds]
+    # A Role needs its namespace to exist, so a kind that has one must be asked for by name.
+    estimates = [kind.name for kind in registry.DEFAULT.kinds if not kind.namespace]
     content = {"kinds": rules, "estimates": estimates}
     return _HEAD + yaml.safe_dump(content, sort_keys=False, default_flow_style=None, width=100)

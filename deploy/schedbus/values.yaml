@@ -9,7 +9,7 @@ image:
 clusterName: default
 
 # What the watcher publishes, of the kinds in files/kinds.yaml. `estimates` stands for all that
-# estimates read. `colocation`, Koordinator's one ConfigMap, may be added too.
+# estimates read. Add `volcanoconfig` for Volcano's ConfigMap, and `colocation` for Koordinator's.
 # Each controller adds the kinds that it reads.
 kinds: [estimates, podgroup, replicaset, statefulset, broadcastjob, nodemetric]
 # Your own kinds, from an image that holds their module:

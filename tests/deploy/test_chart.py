@@ -136,6 +136,13 @@ def test_the_roles_follow_koordinators_configmap_to_where_it_is():
         render(settings={"colocation-config": "no-namespace"})
 
 
+def test_volcanos_configmap_gets_a_role_only_when_it_is_asked_for():
+    assert not of_kind(render(), "Role")
+    objects = render(kinds=["estimates", "volcanoconfig"], settings={"volcano-config": "batch/vc"})
+    [role] = of_kind(objects, "Role")
+    assert (role["metadata"]["namespace"], role["rules"][0]["resourceNames"]) == ("batch", ["vc"])
+
+
 def test_servers_of_your_own_replace_the_trial():
     objects = render(
         controllers=["podgroup"],

@@ -16,6 +16,7 @@ def explain(workload: Workload, answer: Estimate) -> str:
         *_workload_lines(workload, answer.request),
         *_refusal_lines(workload, answer),
         *_quota_lines(workload, answer),
+        *_queue_lines(answer),
         *_shortfall_lines(workload, answer),
         *_preemption_lines(answer),
     ]
@@ -117,6 +118,17 @@ def _quota_lines(workload: Workload, answer: Estimate) -> Iterator[str]:
         yield f"The quota {quota.name} admits {quota.replicas} ({line})."
 
 
+def _queue_lines(answer: Estimate) -> Iterator[str]:
+    if (queue := answer.queue) is None:
+        return
+    line = f"{queue.resource}: {queue.reason}" if queue.resource else queue.reason
+    admits = f"{queue.system.title()}'s queue {queue.name} admits {queue.replicas} ({line})."
+    is_tighter = queue.replicas < answer.fit_on_nodes
+    yield f"The nodes have room for {answer.fit_on_nodes}, but {admits}" if is_tighter else admits
+    if queue.assumed and queue.assumed not in answer.inexact:
+        yield f"{queue.assumed}."
+
+
 def _nodes(answer: Estimate) -> str:
     if not answer.nodes:
         return ""
@@ -148,6 +160,8 @@ def _certainty(answer: Estimate) -> str:
 def _main_limit(answer: Estimate) -> str:
     if answer.refusal:
         return f"refused: {answer.refusal.reason}"
+    if (queue := answer.queue) and answer.replicas == queue.replicas < answer.fit_on_nodes:
+        return f"queue {queue.name}: {queue.resource or queue.reason}"
     if answer.quota and answer.quota.replicas < answer.fit_on_nodes:
         return f"quota {answer.quota.name}: {answer.quota.resource}"
     return next(iter(answer.limited_by or answer.excluded), "no nodes")

@@ -1,9 +1,13 @@
-{{/* Both tables in files/, with Koordinator's ConfigMap where the settings say that it is. */}}
+{{/* Both tables in files/, with the ConfigMaps where the settings say that they are. */}}
 {{- define "schedbus.access" -}}
 {{- $access := print (.Files.Get "files/access.yaml") (.Files.Get "files/kinds.yaml") }}
 {{- with get .Values.settings "colocation-config" }}
 {{- $access = replace "namespace: koordinator-system" (print "namespace: " (dir . | quote)) $access }}
 {{- $access = replace "[slo-controller-config]" (base . | list | toJson) $access }}
+{{- end }}
+{{- with get .Values.settings "volcano-config" }}
+{{- $access = replace "namespace: volcano-system" (print "namespace: " (dir . | quote)) $access }}
+{{- $access = replace "[volcano-scheduler-configmap]" (base . | list | toJson) $access }}
 {{- end }}
 {{- $access }}
 {{- end }}

@@ -24,6 +24,17 @@ def _node_essentials(node: Node, stub: Node) -> None:
     stub.spec, stub.status = node.spec, node.status
 
 
+def _trim_group(group: PodGroup) -> None:
+    """Volcano leaves `Unschedulable` true after the group has started."""
+    status = group.status
+    waits = status.phase not in ("Running", "Completed")
+    status.conditions = tuple(
+        each
+        for each in status.conditions
+        if waits and (each.type, each.status) == ("Unschedulable", "True")
+    )
+
+
 def _trim_job(job: BroadcastJob) -> None:
     template = job.spec.template
     template.metadata = ObjectMeta(labels=template.metadata.labels)
@@ -63,7 +74,9 @@ NRT = Kind(
     annotations=("topology.node.k8s.io/fingerprint", "schedbus.io/*"),
     indexes=(NAMED_AFTER_NODE,),
 )
-PODGROUP = Kind("podgroup", resources.PODGROUPS, PodGroup, (*_VOLCANO, "schedbus.io/*"))
+PODGROUP = Kind(
+    "podgroup", resources.PODGROUPS, PodGroup, (*_VOLCANO, "schedbus.io/*"), trim=_trim_group
+)
 REPLICASET = Kind(
     "replicaset",
     resources.REPLICASETS,

@@ -8,6 +8,7 @@ from schedbus.model.devices import DeviceObjects
 from schedbus.model.events import Message
 from schedbus.model.pod import PodTemplate
 from schedbus.model.quantity import Amounts
+from schedbus.model.queues import QueueLimit
 from schedbus.model.storage import Storage
 
 MAX_REPLICAS = 2**31 - 1
@@ -168,7 +169,7 @@ class Shortfall(Message, kw_only=True):
     needed: int
     """The pods that it needs to start."""
     pods: int
-    """Those of them that the nodes have no room for, or a quota does not admit."""
+    """Those of them that the nodes have no room for, or a quota or queue does not admit."""
     components: dict[str, int]
     """The same, by component."""
     request: Amounts
@@ -204,8 +205,9 @@ class Estimate(Message, kw_only=True):
     reasons: list[NodeReason] = []
     """The same two as data, the commonest first."""
     fit_on_nodes: int = 0
-    """The count before quotas."""
+    """The count before quotas and queues."""
     quota: QuotaLimit | None = None
+    queue: QueueLimit | None = None
     refusal: AdmissionRefusal | None = None
     """If there is one, `replicas` is 0."""
     with_preemption: int | None = None

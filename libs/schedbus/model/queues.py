@@ -14,6 +14,8 @@ class QueueLimit(Message, kw_only=True):
     """Empty if no amount is the limit, as when the queue is closed."""
     replicas: int
     reason: str
+    assumed: str = ""
+    """What was taken for granted, such as the scheduler's default configuration."""
 
 
 class QueueShare(Message, kw_only=True):

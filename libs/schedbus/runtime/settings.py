@@ -9,6 +9,8 @@ from importlib import import_module
 from typing import Any, Self, TypeVar
 
 from schedbus.kinds import BUILTIN, COLOCATION, Filters, Kind, check_name
+from schedbus.kinds.queues import VOLCANO_CONFIG
+from schedbus.model import volcano_config
 from schedbus.model.errors import InputError, describe
 from schedbus.model.koordinator import CONFIG_KEY
 from schedbus.model.meta import split_key
@@ -111,6 +113,13 @@ class Settings:
     colocation_config: str = _setting(
         CONFIG_KEY, "filter", "NAMESPACE/NAME", "Koordinator's ConfigMap.", _namespaced_name
     )
+    volcano_config: str = _setting(
+        volcano_config.CONFIG_KEY,
+        "filter",
+        "NAMESPACE/NAME",
+        "The ConfigMap of Volcano's scheduler.",
+        _namespaced_name,
+    )
     stream_replicas: int = _setting(
         1, "watcher", "N", "Copies of each stream.", values.within(values.whole, (1, 5))
     )
@@ -211,7 +220,8 @@ class Settings:
         names = [each for name in self.kinds for each in (BUILTIN if name == "all" else [name])]
         if not names:
             raise InputError("--kinds: name at least one kind")
-        known = BUILTIN | {COLOCATION.name: _one_object(COLOCATION, self.colocation_config)}
+        config_maps = {COLOCATION: self.colocation_config, VOLCANO_CONFIG: self.volcano_config}
+        known = BUILTIN | {kind.name: _one_object(kind, key) for kind, key in config_maps.items()}
         kinds = (resolve("--kinds", name, known, Kind) for name in names)
         return {kind.name: kind for kind in kinds}
 

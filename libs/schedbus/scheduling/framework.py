@@ -164,9 +164,21 @@ class AdmissionPlugin(Plugin):
 class QueuePlugin(AdmissionPlugin):
     """A system of gangs and queues. It reads its kinds only for the pods that are its own."""
 
+    def assign(self, workload: Sequence[PodSet]) -> Sequence[PodSet]:
+        """The admitted pods of one workload, as their queue would hand them to the scheduler."""
+        return workload
+
+    def schedules(self, pod_set: PodSet) -> bool:
+        """Whether its own scheduler places these pods, so that kube-scheduler evicts for none."""
+        return False
+
     def queue_limit(self, demand: Demand) -> QueueLimit | None:
         """How many units their queue lets run, if they have one."""
         return None
+
+    def queue_admits(self, demand: Demand, pod_set: PodSet, after: Mapping[PodSet, int]) -> int:
+        """How many pods of one of the demand's sets may start, beside those of the others."""
+        return MAX_REPLICAS
 
     def queue_of(self, pod: Pod) -> str:
         """The queue that a pod counts against, bound or not. Empty if it has none here."""

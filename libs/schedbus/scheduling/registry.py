@@ -7,6 +7,7 @@ from schedbus.scheduling.admission.quota import ResourceQuotas
 from schedbus.scheduling.admission.runtime_class import RuntimeClasses
 from schedbus.scheduling.admission.tolerations import DefaultTolerations
 from schedbus.scheduling.framework import Profile
+from schedbus.scheduling.queues.volcano.plugin import Volcano
 from schedbus.scheduling.rules.affinity.rule import InterPodAffinity
 from schedbus.scheduling.rules.devices.rule import DynamicResources
 from schedbus.scheduling.rules.node_features import NodeDeclaredFeatures
@@ -32,6 +33,7 @@ DEFAULT = Profile(
         ResourceQuotas,
         ClaimLimits,
         ClaimQuotas,
+        Volcano,
     ],
     rules=[
         NodeSelection,

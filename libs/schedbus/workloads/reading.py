@@ -12,7 +12,8 @@ from schedbus.workloads.files import Documents, Source, read_sources
 from schedbus.workloads.objects import Manifest, Objects, Reference, manifests_in
 from schedbus.workloads.operators import may_make_pods, reader_for
 from schedbus.workloads.operators.argo import template_lenders
-from schedbus.workloads.operators.builtin import KUEUE_LABEL, is_waiting, ready_pods
+from schedbus.workloads.operators.builtin import is_waiting, ready_pods
+from schedbus.workloads.queues import in_queues
 from schedbus.workloads.roles import Reader, Role
 from schedbus.workloads.storage import storage_for
 from schedbus.workloads.workload import Part, Workload
@@ -85,7 +86,7 @@ def find_workload(
 def _roles(manifest: Manifest, read: Reader, wanted: set[str], objects: Objects) -> list[Role]:
     for key in ("name", "generateName", "namespace"):
         manifest.body["metadata"][key].text()
-    roles = list(read(manifest, objects))
+    roles = [in_queues(manifest, role, objects) for role in read(manifest, objects)]
     if not roles:
         raise InputError("spec: has no pod template")
     if unknown := wanted - {role.name.lower() for role in roles}:
@@ -99,11 +100,6 @@ def _roles(manifest: Manifest, read: Reader, wanted: set[str], objects: Objects)
 
 
 def _part(manifest: Manifest, role: Role, name: str, objects: Objects) -> Part:
-    queues = (
-        each["metadata"]["labels"][KUEUE_LABEL].text() for each in (manifest.body, role.template)
-    )
-    if queue := next(filter(None, queues), ""):
-        role = replace(role, ignored=(*role.ignored, f"the quota of Kueue's queue {queue[:63]}"))
     part = Part.of(role, name, manifest.namespace)
     spec = part.component.template.spec
     part.component.storage = storage_for(spec, role.claim_templates, manifest.namespace, objects)

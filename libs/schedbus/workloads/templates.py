@@ -15,6 +15,7 @@ from schedbus.model.errors import InputError
 from schedbus.model.meta import ObjectMeta
 from schedbus.model.pod import PodSpec, PodTemplate
 from schedbus.model.validation import pod_spec_faults
+from schedbus.model.volcano import GROUP_ANNOTATION, QUEUE
 from schedbus.workloads.fields import Field
 
 T = TypeVar("T")
@@ -62,6 +63,9 @@ def read_template(template: Field) -> tuple[PodTemplate, set[str]]:
         raise InputError(f"{spec.path}.{fault}")
     # By its UID a waiting pod is told from the other pods that are nominated for a node.
     meta = ObjectMeta(uid=template["metadata"]["uid"].text(), labels=labels)
+    for name in (GROUP_ANNOTATION, QUEUE):
+        if text := template["metadata"]["annotations"][name].text():
+            meta.annotations[name] = text
     if spec["schedulingGates"]:
         ignored.add("scheduling gates")
     return PodTemplate(meta, trimmed), ignored

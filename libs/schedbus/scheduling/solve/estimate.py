@@ -86,6 +86,7 @@ def estimate(query: EstimateQuery, cluster: Cluster, budget: Budget | None = Non
         excluded={},
         fit_on_nodes=found.sets.whole,
         quota=found.quota,
+        queue=found.queue,
         refusal=found.refusal,
         with_preemption=found.replicas,
         ignored=[],
@@ -99,7 +100,8 @@ def estimate(query: EstimateQuery, cluster: Cluster, budget: Budget | None = Non
         add_verdict(answer, query, found)
     # A pod must be admitted before it can preempt.
     limited_by_nodes = not found.refusal and found.sets.whole == found.replicas
-    if limited_by_nodes and (below := preempting_priority(found.cycle, found.unit)) is not None:
+    may_preempt = limited_by_nodes and not found.has_own_scheduler
+    if may_preempt and (below := preempting_priority(found.cycle, found.unit)) is not None:
         evicted = ask(cluster.state.without_priorities_below(below, budget))
         _describe_preemption(answer, found, evicted, cluster.profile, below)
     _describe_sources(answer, query, found.cycle)

@@ -1,4 +1,4 @@
-"""One pass over a query: admission, the rules, a solver, and the quotas."""
+"""One pass over a query: admission, the rules, a solver, and the quotas and queues."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -14,9 +14,10 @@ from schedbus.model.estimates import (
     EstimateQuery,
     QuotaLimit,
 )
+from schedbus.model.queues import QueueLimit
 from schedbus.scheduling.capacity import NodeCapacity
 from schedbus.scheduling.cycle import CycleState
-from schedbus.scheduling.framework import AdmissionPlugin, Demand, Profile
+from schedbus.scheduling.framework import AdmissionPlugin, Demand, Profile, QueuePlugin
 from schedbus.scheduling.pod_set import PodSet
 from schedbus.scheduling.solve.count import count_replicas
 from schedbus.scheduling.solve.placement import Placement
@@ -42,12 +43,17 @@ class Evaluation:
     assumed: Sequence[Sequence[PodSet]]
     demand: Demand
     admission: Sequence[AdmissionPlugin]
+    queue: QueueLimit | None = None
 
     @property
     def replicas(self) -> int:
         if self.refusal:
             return 0
-        return min(self.sets.whole, self.quota.replicas) if self.quota else self.sets.whole
+        return min([self.sets.whole, *(each.replicas for each in (self.quota, self.queue) if each)])
+
+    @property
+    def has_own_scheduler(self) -> bool:
+        return any(each.schedules(pods) for each in _queues(self.admission) for pods in self.unit)
 
     def new_placement(self) -> Placement:
         """As it was before any of the pods were counted."""
@@ -57,7 +63,12 @@ class Evaluation:
         return placement
 
     def admits(self, pod_set: PodSet, after: Mapping[PodSet, int]) -> int:
-        """How many of these pods admission lets in, once those others are in."""
+        """How many of these pods admission and their queue let in, once those others are in."""
+        queues = _queues(self.admission) if self.queue else []
+        limits = (each.queue_admits(self.demand, pod_set, after) for each in queues)
+        return min([self._quota_admits(pod_set, after), *limits])
+
+    def _quota_admits(self, pod_set: PodSet, after: Mapping[PodSet, int]) -> int:
         if pod_set.refusal or not self.quota:
             return 0 if pod_set.refusal else MAX_REPLICAS
         coming, charges = self.demand.coming, self.demand.charges
@@ -89,6 +100,8 @@ def evaluate(query: EstimateQuery, profile: Profile, cycle: CycleState) -> Evalu
     charges = {each: placement.charges(each) for each in cycle.pod_sets}
     demand = Demand(unit, coming, charges, placement.shared_charges())
     quota = _tightest(admission, demand)
+    limits = filter(None, (each.queue_limit(demand) for each in _queues(admission)))
+    queue = min(limits, key=lambda each: each.replicas, default=None)
     refusal = next((each.refusal for each in unit if each.refusal), None)
     # Where admission refuses the first pod, it does not matter what the nodes would take.
     refused = refusal or (quota and not quota.replicas)
@@ -106,6 +119,7 @@ def evaluate(query: EstimateQuery, profile: Profile, cycle: CycleState) -> Evalu
         assumed,
         demand,
         admission,
+        queue,
     )
 
 
@@ -115,6 +129,8 @@ def admit(
     pod_sets = [PodSet.of(each, partial=partial) for each in components]
     for plugin in admission:
         pod_sets = [each if each.is_final else plugin.admit(each) for each in pod_sets]
+    for system in () if partial else _queues(admission):
+        pod_sets = list(system.assign(pod_sets))
     return pod_sets
 
 
@@ -138,3 +154,7 @@ def count(
 def _tightest(admission: Sequence[AdmissionPlugin], demand: Demand) -> QuotaLimit | None:
     ceilings = [ceiling for plugin in admission if (ceiling := plugin.ceiling(demand))]
     return min(ceilings, key=lambda each: each.replicas, default=None)
+
+
+def _queues(admission: Sequence[AdmissionPlugin]) -> list[QueuePlugin]:
+    return [each for each in admission if isinstance(each, QueuePlugin)]

@@ -10,6 +10,8 @@ from schedbus.model.quantity import ResourceList, format_nanos, is_bytes
 from schedbus.model.requests import exact_requests
 from schedbus.model.volcano import (
     GROUP_ANNOTATION,
+    MIN_MEMBER,
+    QUEUE,
     NetworkTopology,
     PodGroup,
     PodGroupSpec,
@@ -19,8 +21,6 @@ from schedbus.model.volcano import (
 from schedbus.model.workloads import REVISION_LABEL, ReplicaSet, StatefulSet
 from schedbus.scheduling.admission.quota import quota_usage
 
-MIN_MEMBER = "scheduling.volcano.sh/group-min-member"
-QUEUE = "scheduling.volcano.sh/queue-name"
 TOPOLOGY_MODE = "volcano.sh/network-topology-mode"
 TOPOLOGY_TIER = "volcano.sh/network-topology-highest-tier"
 INHERITED_PREFIX = "volcano.sh/"

@@ -1,0 +1,1 @@
+"""Kueue: its queues, flavors and cohorts."""

@@ -1,0 +1,1 @@
+"""Volcano: its queues, their ceilings, and its gangs."""
