@@ -24,6 +24,7 @@ BENCHMARKS = (
     "scale",
     "estimate",
     "footprint",
+    "idle",
     "commands",
     "top",
 )
