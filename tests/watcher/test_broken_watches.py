@@ -130,7 +130,9 @@ async def test_relists_in_a_row_are_spaced_out(proxy, pipeline):
     proxy.add("GET", "/pods", watch=True, status=410)
     pipeline.run("watcher", kinds=("pod",), kubeconfig=proxy.kubeconfig)
     await eventually(lambda: len(lists(proxy)) > 3)
-    assert lists(proxy)[3].time - lists(proxy)[1].time >= 3
+    _, second, third, fourth, *_ = (each.time for each in lists(proxy))
+    assert third - second >= 0.99
+    assert fourth - third >= 1.99
 
 
 @pytest.mark.parametrize(
