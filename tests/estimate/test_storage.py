@@ -1,7 +1,6 @@
 """Claims on the real servers: a StatefulSet's, and what the watcher may see and pass on."""
 
 import asyncio
-import itertools
 
 from schedbus import read_workload
 from schedbus.bus.streams import Stream
@@ -96,10 +95,12 @@ async def grow(api, stateful_set):
         said = [c for c in made["status"].get("conditions", ()) if c["reason"] == "Unschedulable"]
         return said and "not found" not in said[0]["message"] and "unschedulable"
 
-    for count in itertools.count():
+    count = 0
+    while True:
         await api.patch(*locate(stateful_set), {"spec": {"replicas": count + 1}})
         if await eventually(lambda ordinal=start + count: verdict(ordinal)) != "bound":
             return count
+        count += 1
 
 
 async def test_statefulsets_grow_as_far_as_was_said(api, plane, pipeline, tmp_path):

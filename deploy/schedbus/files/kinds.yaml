@@ -74,6 +74,30 @@ kinds:
   job:
     apiGroups: [batch]
     resources: [jobs]
+  resourceslice:
+    apiGroups: [resource.k8s.io]
+    resources: [resourceslices]
+  resourceclaim:
+    apiGroups: [resource.k8s.io]
+    resources: [resourceclaims]
+  resourceclaimtemplate:
+    apiGroups: [resource.k8s.io]
+    resources: [resourceclaimtemplates]
+  deviceclass:
+    apiGroups: [resource.k8s.io]
+    resources: [deviceclasses]
+  devicetaintrule:
+    apiGroups: [resource.k8s.io]
+    resources: [devicetaintrules]
+  volcanoqueue:
+    apiGroups: [scheduling.volcano.sh]
+    resources: [queues]
+  volcanoconfig:
+    apiGroups: ['']
+    resources: [configmaps]
+    namespace: volcano-system
+    resourceNames: [volcano-scheduler-configmap]
 estimates: [pod, node, pendingpod, replicaset, statefulset, job, limitrange, namespace, priorityclass,
-  pdb, runtimeclass, resourcequota, pvc, pv, storageclass, nrt, csidriver, csinode, volumeattachment,
-  csistoragecapacity]
+  pdb, runtimeclass, resourcequota, pvc, pv, storageclass, podgroup, volcanoqueue, nrt, csidriver, csinode,
+  volumeattachment, csistoragecapacity, resourceslice, resourceclaim, resourceclaimtemplate, deviceclass,
+  devicetaintrule]

@@ -28,7 +28,7 @@ class Value(Struct, rename="camel", omit_defaults=True, gc=False, frozen=True):
     """As `Fields`, and hashable."""
 
 
-class Attribute(Value):
+class DeviceAttribute(Value, frozen=True):
     """One of these is set, unless its type is one that we do not know."""
 
     integer: int | None = field(default=None, name="int")
@@ -37,19 +37,19 @@ class Attribute(Value):
     version: str | None = None
 
 
-class ValidRange(Value):
+class ValidRange(Value, frozen=True):
     min: Quantity = "0"
     max: Quantity | None = None
     step: Quantity | None = None
 
 
-class RequestPolicy(Value):
+class RequestPolicy(Value, frozen=True):
     default: Quantity | None = None
     valid_values: tuple[Quantity, ...] = ()
     valid_range: ValidRange | None = None
 
 
-class DeviceCapacity(Value):
+class DeviceCapacity(Value, frozen=True):
     value: Quantity = "0"
     request_policy: RequestPolicy | None = None
 
@@ -70,7 +70,7 @@ class CounterConsumption(Fields):
 
 class Device(Fields):
     name: str = ""
-    attributes: dict[str, Attribute] = {}
+    attributes: dict[str, DeviceAttribute] = {}
     capacity: dict[str, DeviceCapacity] = {}
     consumes_counters: tuple[CounterConsumption, ...] = ()
     node_name: str = ""

@@ -71,13 +71,13 @@ class QueueSpec(Fields):
     parent: str = ""
 
 
-class QueueStatus(Fields):
+class QueueState(Fields):
     state: str = ""
 
 
 class Queue(Object):
     spec: QueueSpec = field(default_factory=QueueSpec)
-    status: QueueStatus = field(default_factory=QueueStatus)
+    status: QueueState = field(default_factory=QueueState)
 
 
 def group_key(meta: ObjectMeta) -> str:

@@ -220,7 +220,10 @@ class Settings:
         names = [each for name in self.kinds for each in (BUILTIN if name == "all" else [name])]
         if not names:
             raise InputError("--kinds: name at least one kind")
-        config_maps = {COLOCATION: self.colocation_config, VOLCANO_CONFIG: self.volcano_config}
+        config_maps: dict[Kind[Any], str] = {
+            COLOCATION: self.colocation_config,
+            VOLCANO_CONFIG: self.volcano_config,
+        }
         known = BUILTIN | {kind.name: _one_object(kind, key) for kind, key in config_maps.items()}
         kinds = (resolve("--kinds", name, known, Kind) for name in names)
         return {kind.name: kind for kind in kinds}

@@ -150,7 +150,7 @@ class Volcano(QueuePlugin):
         each = {key: amount for key, amount in total_request(unit).items() if amount}
         lines = self._session.allocate_lines(name, frozenset(each))
         line = tightest(self._after(name, lines, earlier), each)
-        return line and limit_of(SYSTEM, name, line, line.units(each))
+        return limit_of(SYSTEM, name, line, line.units(each)) if line else None
 
     def _enqueue(self, name: str, unit: Pods, earlier: Pods) -> QueueLimit | None:
         first = next(iter(unit))

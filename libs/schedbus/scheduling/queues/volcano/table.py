@@ -25,7 +25,12 @@ class LedgerTable(Table):
         """Shared with copies. An entry holds for as long as its totals are the node's own."""
 
     def update(self, state: ClusterState, changes: Changes) -> None:
-        if changes.nodes or any(map(changes.of, (PODGROUP, VOLCANO_QUEUE, PENDINGPOD))):
+        if (
+            changes.nodes
+            or changes.of(PODGROUP)
+            or changes.of(VOLCANO_QUEUE)
+            or changes.of(PENDINGPOD)
+        ):
             self._ledger = None
         for name in changes.nodes if self._on_node else ():
             self._on_node.pop(name, None)

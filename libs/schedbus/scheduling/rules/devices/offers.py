@@ -4,7 +4,7 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from schedbus.model.devices import Attribute, DeviceCapacity
+from schedbus.model.devices import DeviceAttribute, DeviceCapacity
 from schedbus.model.node import Taint
 from schedbus.model.quantity import nanos
 from schedbus.scheduling.budget import Budget
@@ -78,7 +78,7 @@ def choice_of(
 
 def _attribute(device: PoolDevice, tie: Tie) -> Hashable:
     found = look_up(device.driver, device.spec, tie.attribute)
-    return None if found == Attribute() else found
+    return None if found == DeviceAttribute() else found
 
 
 def _capacity_draws(option: Option, device: PoolDevice) -> Draws | None:

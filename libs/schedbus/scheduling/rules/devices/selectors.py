@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Iterable
 from typing import Any
 
-from schedbus.model.devices import Attribute, Device, DeviceCapacity
+from schedbus.model.devices import Device, DeviceAttribute, DeviceCapacity
 from schedbus.scheduling.budget import Budget
 from schedbus.scheduling.rules.devices import cel_library
 from schedbus.scheduling.rules.devices.cel_text import Fact, SelectorText
@@ -53,7 +53,7 @@ class Selector:
         variable["allowMultipleAllocations"] = device.allow_multiple_allocations
         for fact in _all_facts(driver, device) if self.facts is None else self.facts:
             if (found := look_up(driver, device, fact)) is not None:
-                if found == Attribute():
+                if found == DeviceAttribute():
                     return f"the attribute {fact.name} has a type that is not modelled"
                 variable[fact.group].setdefault(fact.domain, {})[fact.name] = _value(found)
         result = self._program.eval(data={"device": variable})
@@ -106,7 +106,7 @@ def seen_of(driver: str, device: Device, facts: Iterable[Fact] | None) -> Hashab
     return driver, device.allow_multiple_allocations, *values
 
 
-def look_up(driver: str, device: Device, fact: Fact) -> Attribute | DeviceCapacity | None:
+def look_up(driver: str, device: Device, fact: Fact) -> DeviceAttribute | DeviceCapacity | None:
     """A name without a domain is in the driver's."""
     group, domain, name = fact
     values = device.attributes if group == "attributes" else device.capacity
@@ -123,7 +123,7 @@ def _all_facts(driver: str, device: Device) -> list[Fact]:
     return [fact_named(group, name, driver) for group, names in groups.items() for name in names]
 
 
-def _value(found: Attribute | DeviceCapacity) -> object:
+def _value(found: DeviceAttribute | DeviceCapacity) -> object:
     if isinstance(found, DeviceCapacity):
         return cel_library.quantity(found.value)
     if found.version is not None:
