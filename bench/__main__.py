@@ -23,6 +23,7 @@ BENCHMARKS = (
     "broadcastjob",
     "scale",
     "estimate",
+    "devices",
     "footprint",
     "idle",
     "commands",

@@ -129,10 +129,15 @@ def _news(event: Event[Object] | Event[Pod]) -> str:
 
 
 def _usage(capacity: Capacity) -> str:
-    return "  ".join(
+    resources = (
         f"{name} {amount(name, value)}/{amount(name, capacity.allocatable.get(name, 0))}"
         for name, value in capacity.requested.items()
     )
+    devices = (
+        f"{name} {count.used}/{count.total} ({count.free} free)"
+        for name, count in (capacity.devices or {}).items()
+    )
+    return "  ".join([*resources, *devices])
 
 
 def _ending(outcome: Outcome) -> str:

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from schedbus.model.answers import NodeSummary
+from schedbus.model.devices import IMPLICIT, DeviceCount, DeviceCounts
 from schedbus.model.errors import InputError
 from schedbus.model.events import Message
 from schedbus.model.quantity import Amounts
@@ -18,17 +19,50 @@ class Group(Message, kw_only=True):
     nodes: int
     allocatable: Amounts
     requested: Amounts
+    devices: DeviceCounts
 
 
 def add_up(name: str, nodes: Sequence[NodeSummary]) -> Group:
     allocatable: Counter[str] = Counter()
     requested: Counter[str] = Counter()
+    devices: DeviceCounts = {}
     for node in nodes:
         allocatable.update(node.allocatable)
-        requested.update(node.requested)
+        requested.update(_requested(node))
+        for each, count in (node.devices or {}).items():
+            devices[each] = devices.get(each, DeviceCount()) + count
     return Group(
-        name=name, nodes=len(nodes), allocatable=dict(allocatable), requested=dict(requested)
+        name=name,
+        nodes=len(nodes),
+        allocatable=dict(allocatable),
+        requested=dict(requested),
+        devices=devices,
     )
+
+
+def _requested(row: NodeSummary | Group) -> Amounts:
+    """An extended resource that the node meets with devices is counted once, by their class."""
+    if not row.devices:
+        return row.requested
+    backed = {each.extended_resource for each in row.devices.values()}
+    return {
+        n: amount
+        for n, amount in row.requested.items()
+        if row.allocatable.get(n) or n not in backed
+    }
+
+
+def devices_of(row: NodeSummary | Group, resource: str) -> DeviceCount | None:
+    """If the column is a DeviceClass's."""
+    is_class = row.devices and resource.startswith(IMPLICIT)
+    return (row.devices or {}).get(resource.removeprefix(IMPLICIT)) if is_class else None
+
+
+def use_of(row: NodeSummary | Group, resource: str) -> tuple[int, int]:
+    """How much is taken, and how much there is."""
+    if devices := devices_of(row, resource):
+        return devices.used, devices.total
+    return _requested(row).get(resource, 0), row.allocatable.get(resource, 0)
 
 
 def group_by(label: str, nodes: Iterable[NodeSummary]) -> list[Group]:
@@ -39,17 +73,21 @@ def group_by(label: str, nodes: Iterable[NodeSummary]) -> list[Group]:
 
 
 def columns(total: Group) -> list[str]:
-    """The basic resources, and then the extended ones that some node has or some pod wants."""
+    """The basic resources, the extended ones that some node has or some pod wants, and classes."""
     names = {name for side in (total.allocatable, total.requested) for name in side if side[name]}
     extended = sorted(name for name in names if "/" in name or name.startswith("hugepages-"))
     # One pod can name thousands. Those that some node has go first.
     shown = sorted(extended, key=lambda name: not total.allocatable.get(name))[:_MOST_EXTENDED]
-    return [*BASIC, *sorted(shown)]
+    return list(dict.fromkeys([*BASIC, *sorted(shown), *_classes(total)[:_MOST_EXTENDED]]))
+
+
+def _classes(total: Group) -> list[str]:
+    return [IMPLICIT + name for name in sorted(total.devices)]
 
 
 def share(row: NodeSummary | Group, resource: str) -> float:
     """How much of a resource is requested. Below zero where there is none of it."""
-    allocatable, requested = row.allocatable.get(resource, 0), row.requested.get(resource, 0)
+    requested, allocatable = use_of(row, resource)
     return requested / allocatable if allocatable else float("inf") if requested else -1
 
 
@@ -60,13 +98,19 @@ def titles(resources: Sequence[str]) -> dict[str, str]:
     return {name: title if uses[title] == 1 else name for name, title in short.items()}
 
 
-def sort_resource(by: str, total: Group) -> str:
-    """A resource by its whole name, or by the part after the slash, such as `gpu`."""
-    known = sorted({*BASIC, *total.allocatable, *total.requested})
-    matching = [name for name in known if by in (name, name.rpartition("/")[2])]
-    if not matching:
-        raise InputError(f"--sort: {by[:80]!r} is not one of name, {', '.join(known)}")
-    return by if by in matching else matching[0]
+def sort_resources(by: str, total: Group) -> list[str]:
+    """By a whole name, or all that a short one fits: `gpu` is nvidia.com/gpu and gpu.nvidia.com."""
+    known = sorted({*BASIC, *total.allocatable, *total.requested, *_classes(total)})
+    matching = [name for name in known if by in _short_names(name)]
+    if by not in known and not matching:
+        names = ", ".join(name.removeprefix(IMPLICIT) for name in known)
+        raise InputError(f"--sort: {by[:80]!r} is not one of name, {names}")
+    return [by] if by in known else matching
+
+
+def _short_names(resource: str) -> set[str]:
+    last = resource.rpartition("/")[2]
+    return {last, last.partition(".")[0]} if resource.startswith(IMPLICIT) else {last}
 
 
 def condition(node: NodeSummary) -> str:

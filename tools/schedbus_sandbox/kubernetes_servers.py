@@ -22,6 +22,7 @@ CONTROLLERS = (
     "job",
     "namespace",
     "replicaset",
+    "resourceclaim-controller",
     "resourcequota",
     "statefulset",
 )

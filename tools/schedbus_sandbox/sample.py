@@ -1,6 +1,7 @@
 """The demo's small mixed cluster."""
 
 from schedbus.kube import Api
+from schedbus_sandbox import devices
 from schedbus_sandbox.agents import NUMA_ZONES
 from schedbus_sandbox.manifests import Manifest, colocation, deployment, node, pod, statefulset
 from schedbus_sandbox.seeding import create, tolerating
@@ -90,8 +91,19 @@ def dataset() -> list[Manifest]:
     return bound(claim("dataset", "500Gi", "", accessModes=modes), disk)
 
 
+def one_gpu() -> Manifest:
+    return devices.claim_template("one-gpu", devices.claim_spec(devices.demand(1)))
+
+
+def claimable_gpus() -> list[Manifest]:
+    """Two on each node of the numa pool, which pods get by a claim."""
+    gpus = [devices.device(f"gpu-{n}", {"model": "l4"}, {"memory": "24Gi"}) for n in range(2)]
+    slices = [devices.resource_slice(name, gpus) for name in pool("numa")]
+    return [devices.device_class(), *slices, one_gpu()]
+
+
 async def populate(api: Api) -> None:
     """Create whatever is missing of the sample. The cluster needs nothing of the sandbox's."""
-    for manifest in (colocation(), *nodes(), *dataset(), *workloads()):
+    for manifest in (colocation(), *nodes(), *dataset(), *claimable_gpus(), *workloads()):
         with tolerating(409):
             await create(api, manifest)

@@ -3,6 +3,7 @@
 from datetime import datetime
 from typing import Generic, TypeVar
 
+from schedbus.model.devices import DeviceCounts
 from schedbus.model.events import Message
 from schedbus.model.node import Taint
 from schedbus.model.quantity import Amounts
@@ -55,6 +56,8 @@ class NodeSummary(Message, kw_only=True):
     pods: list[PodSummary] | None = None
     truncated: bool = False
     """It was too large for one NATS message, so entries of its lists and maps are left out."""
+    devices: DeviceCounts | None = None
+    """The node's own DRA devices, by class. Null while they are not watched, or not current."""
 
 
 class Refusal(Message, kw_only=True):

@@ -269,3 +269,7 @@ class DeviceCount(Fields, omit_defaults=False):
         return DeviceCount(
             self.total + other.total, self.used + other.used, self.free + other.free, resource
         )
+
+
+DeviceCounts = dict[str, DeviceCount]
+"""By DeviceClass."""

@@ -5,6 +5,7 @@ from typing import Any, Generic, Literal, TypeVar
 
 import msgspec
 
+from schedbus.model.devices import DeviceCounts
 from schedbus.model.meta import object_key
 from schedbus.model.quantity import Amounts
 
@@ -85,6 +86,8 @@ class Capacity(Message, kw_only=True):
     time: datetime
     truncated: bool = False
     """It was too large for one NATS message, so entries of its lists and maps are left out."""
+    devices: DeviceCounts | None = None
+    """The node's own DRA devices, by class. Null while they are not watched, or not current."""
 
 
 class Action(Message, kw_only=True):

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from schedbus.model.answers import NodeSummary, PodSummary
+from schedbus.model.devices import DeviceCounts
 from schedbus.model.node import Node, Totals
 from schedbus.model.pod import Pod
 from schedbus.model.quantity import MOST, Amounts, readable_amounts
@@ -11,7 +12,12 @@ from schedbus.model.requests import effective_request
 _NOTHING = {"cpu": 0, "memory": 0, "pods": 0}
 
 
-def summarise(node: Node, totals: Totals | None, pods: Sequence[Pod] | None) -> NodeSummary:
+def summarise(
+    node: Node,
+    totals: Totals | None,
+    pods: Sequence[Pod] | None,
+    devices: DeviceCounts | None = None,
+) -> NodeSummary:
     return NodeSummary(
         name=node.metadata.name,
         allocatable=readable_amounts(node.status.allocatable),
@@ -21,6 +27,7 @@ def summarise(node: Node, totals: Totals | None, pods: Sequence[Pod] | None) -> 
         unschedulable=node.spec.unschedulable,
         taints=node.spec.taints,
         pods=None if pods is None else [_summarise_pod(pod) for pod in pods],
+        devices=devices,
     )
 
 

@@ -7,6 +7,7 @@ import msgspec
 from schedbus.kinds import NODE, POD
 from schedbus.model.answers import Listing, ListQuery, NodeSummary
 from schedbus.model.summaries import summarise
+from schedbus_cache.devices import count_devices
 from schedbus_cache.paging import choose, listing, page
 from schedbus_cache.snapshot import Snapshot
 
@@ -16,8 +17,9 @@ async def list_nodes(
 ) -> Listing[msgspec.Raw]:
     async def describe(names: Sequence[str]) -> list[NodeSummary]:
         pods = await snapshot.pods_on(names) if query.pods else {}
+        devices = await count_devices(snapshot, names, allow_stale=query.allow_stale)
         nodes, totals = snapshot.nodes, snapshot.totals
-        return [summarise(nodes[name], totals.get(name), pods.get(name)) for name in names]
+        return [summarise(nodes[n], totals.get(n), pods.get(n), devices.get(n)) for n in names]
 
     async with snapshot.current((POD, NODE), allow_stale=query.allow_stale) as fresh:
         names = choose("node", snapshot.nodes, query, snapshot.nodes)

@@ -8,6 +8,7 @@ import typer
 
 from schedbus.client import Client
 from schedbus.model.answers import NodeSummary
+from schedbus.model.devices import IMPLICIT
 from schedbus.runtime.settings import Settings
 from schedbus_cli import usage
 from schedbus_cli.options import AllowStale, Output, Selector, new_app, with_settings
@@ -24,7 +25,7 @@ async def nodes(
     selector: Selector = "",
     group_by: Annotated[str, typer.Option(metavar="LABEL", help="Add up by this label.")] = "",
     sort: Annotated[
-        str, typer.Option(metavar="BY", help="name, or a resource: the fullest first.")
+        str, typer.Option(metavar="BY", help="name, a resource or a class: the fullest first.")
     ] = "name",
     pods: Annotated[bool, typer.Option("--pods", help="List each node's pods.")] = False,
     allow_stale: AllowStale = False,
@@ -38,9 +39,9 @@ async def nodes(
     total = usage.add_up("TOTAL", answer.items)
     groups = usage.group_by(group_by, answer.items) if group_by else []
     if sort != "name":
-        resource = usage.sort_resource(sort, total)
-        answer.items.sort(key=lambda node: -usage.share(node, resource))
-        groups.sort(key=lambda group: -usage.share(group, resource))
+        resources = usage.sort_resources(sort, total)
+        answer.items.sort(key=lambda node: -max(usage.share(node, each) for each in resources))
+        groups.sort(key=lambda group: -max(usage.share(group, each) for each in resources))
     if output == "json":
         grouped = {"groups": groups} if group_by else {}
         print_json(msgspec.to_builtins(answer) | {"total": total} | grouped)
@@ -73,7 +74,7 @@ def _groups(label: str, groups: Sequence[usage.Group], total: usage.Group) -> st
 
 
 def _pods(items: Sequence[NodeSummary], resources: Sequence[str]) -> str:
-    columns = [name for name in resources if name != "pods"]
+    columns = [name for name in resources if name != "pods" and not name.startswith(IMPLICIT)]
     rows = [
         (
             node.name,
@@ -94,8 +95,10 @@ def _titles(columns: Sequence[str]) -> list[str]:
 def _cells(row: NodeSummary | usage.Group, columns: Sequence[str]) -> list[str]:
     cells = []
     for name in columns:
-        allocatable, requested = row.allocatable.get(name, 0), row.requested.get(name, 0)
+        requested, allocatable = usage.use_of(row, name)
         percent = f" ({requested * 100 // allocatable}%)" if allocatable else ""
         both = f"{amount(name, requested)}/{amount(name, allocatable)}"
+        if devices := usage.devices_of(row, name):
+            percent = f" ({devices.free} free)"
         cells.append(both + percent if allocatable or requested else "-")
     return cells

@@ -11,6 +11,7 @@ STEPS: dict[str, Step] = {
     "Spare capacity is written to each NUMA zone": controllers.zones,
     "Deleting an NRT clears its sync context": controllers.cleanup,
     "A BroadcastJob follows the nodes": controllers.broadcast,
+    "An estimate counts devices and volumes": observing.claims,
     "An estimate, with its reasons": observing.estimate,
 }
 

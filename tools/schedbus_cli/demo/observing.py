@@ -13,10 +13,12 @@ from schedbus_cli.explain import explain
 from schedbus_cli.output import amount, table
 from schedbus_cli.verification import Verifier
 from schedbus_sandbox import sample
+from schedbus_sandbox.devices import uses
 from schedbus_sandbox.errors import SandboxError
-from schedbus_sandbox.manifests import statefulset
+from schedbus_sandbox.manifests import Manifest, statefulset
 from schedbus_sandbox.polling import until
 from schedbus_sandbox.seeding import create
+from schedbus_sandbox.storage import mounting
 
 
 async def events(tour: Tour) -> Story:
@@ -65,12 +67,25 @@ async def totals(tour: Tour) -> Story:
     yield f"A recount of the API server's {count} pods gives the same totals."
 
 
-async def estimate(tour: Tour) -> Story:
-    workload = statefulset("render", cpu="3500m", memory="16Gi")
+async def claims(tour: Tour) -> Story:
+    yield (
+        "Each numa node has two GPUs that pods claim by DRA. A pod of `infer` claims one, and "
+        "mounts a volume that only the east zone can reach."
+    )
+    claimed = {"resourceClaims": uses(sample.one_gpu()), "volumes": [mounting("dataset")]}
+    async for part in _estimate_and_check(tour, statefulset("infer", **claimed)):
+        yield part
+
+
+def estimate(tour: Tour) -> Story:
+    return _estimate_and_check(tour, statefulset("render", cpu="3500m", memory="16Gi"))
+
+
+async def _estimate_and_check(tour: Tour, workload: Manifest) -> Story:
     workload["spec"]["replicas"] = 0
-    render = read_workload(workload)
-    answer = await tour.box.client.estimate(render.query())
-    opening, *tables = explain(render, answer).split("\n\n")
+    read, selector = read_workload(workload), f"app={workload['metadata']['name']}"
+    answer = await tour.box.client.estimate(read.query())
+    opening, *tables = explain(read, answer).split("\n\n")
     for line in opening.splitlines():
         yield line
     yield "\n\n".join(tables)
@@ -79,7 +94,7 @@ async def estimate(tour: Tour) -> Story:
     await create(tour.box.api, workload)
 
     async def judged() -> list[Pod] | None:
-        listed = await tour.box.api.list(PODS, "default", labelSelector="app=render")
+        listed = await tour.box.api.list(PODS, "default", labelSelector=selector)
         pods = msgspec.convert(listed, list[Pod])
         return pods if sum(bool(pod.status.conditions) for pod in pods) == asked else None
 

@@ -125,7 +125,7 @@ class Top(App[None]):
         if self.feed.nodes and self.choice.sort not in ("name", *fleet.resources):
             everything = usage.add_up("", list(self.feed.nodes.values()))
             try:
-                sort = usage.sort_resource(self.choice.sort, everything)
+                sort = usage.sort_resources(self.choice.sort, everything)[-1]
             except InputError as error:
                 sort, self._complaint = "name", str(error)
             self.choice = replace(self.choice, sort=sort)

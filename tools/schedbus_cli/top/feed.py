@@ -192,12 +192,14 @@ class Feed:
         known = self.nodes.get(name)
         if isinstance(message, Capacity):
             if known:
-                self.nodes[name] = replace(known, requested=message.requested)
+                self.nodes[name] = replace(
+                    known, requested=message.requested, devices=message.devices
+                )
         elif message.gone:
             self.nodes.pop(name, None)
         else:
             node = self.nodes[name] = summarise(message.object, None, None)
             _, totals = self._recent.get((Capacity, name), (0, known))
             if isinstance(totals, Capacity | NodeSummary):
-                node.requested = totals.requested
+                node.requested, node.devices = totals.requested, totals.devices
         self.version += 1

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import TypeVar
 
 from schedbus.model.answers import NodeSummary
+from schedbus.model.devices import IMPLICIT
 from schedbus.model.labels import parse_selector, selects
 from schedbus_cli import usage
 from schedbus_cli.usage import Group
@@ -38,7 +39,8 @@ class Fleet:
 
 
 def is_gpu(resource: str) -> bool:
-    return resource.endswith("/gpu") or resource.startswith(("gpu.", "nvidia.com/mig-"))
+    prefixes = ("gpu.", "nvidia.com/mig-", f"{IMPLICIT}gpu.", f"{IMPLICIT}mig.")
+    return resource.endswith("/gpu") or resource.startswith(prefixes)
 
 
 def matcher(search: str) -> Callable[[NodeSummary], bool]:

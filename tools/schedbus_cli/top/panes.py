@@ -3,6 +3,7 @@
 from rich.text import Text
 
 from schedbus.model.answers import NodeSummary
+from schedbus.model.devices import IMPLICIT
 from schedbus.model.status import Status
 from schedbus_cli import usage
 from schedbus_cli.commands import topology
@@ -23,9 +24,10 @@ def node_page(detail: Detail, width: int) -> list[Text]:
     lines += _lines(f"Status: {usage.condition(node)}", width)
     lines += _lines(f"Taints: {plain(usage.taints(node))}", width) if node.taints else []
     resources = usage.columns(usage.add_up("", [node]))
-    names = min(max(map(len, resources)), width // 2) + 2
-    for name in resources:
-        lines.append(Text.assemble(fit(name, names), gauge(node, name, min(width - names, 50))))
+    titles = {name: name.removeprefix(IMPLICIT) for name in resources}
+    names = min(max(map(len, titles.values())), width // 2) + 2
+    for name, title in titles.items():
+        lines.append(Text.assemble(fit(title, names), gauge(node, name, min(width - names, 50))))
     if isinstance(detail.topology, str):
         zones = plain(f"None: {detail.topology}")
     else:

@@ -31,13 +31,15 @@ def bar(requested: int, allocatable: int, width: int) -> Text:
 
 
 def gauge(row: Row, resource: str, width: int) -> Text:
-    allocatable, requested = row.allocatable.get(resource, 0), row.requested.get(resource, 0)
+    requested, allocatable = usage.use_of(row, resource)
     if not (allocatable or requested):
         return Text(fit("-", width), "dim")
     percent = requested * 100 // allocatable if allocatable else 1000
     tail = f"{percent:>4}%" if percent < 1000 else " over"
     if width >= _WIDE_CELL:
         both = f"{amount(resource, requested)}/{amount(resource, allocatable)}"
+        if devices := usage.devices_of(row, resource):
+            both += f" {devices.free} free"
         both = re.sub(r"\.[0-9]+", "", both) if len(both) > _FIGURES else both
         tail += f" {both:<{_FIGURES}}"
     style = "bold red" if requested > allocatable else ""

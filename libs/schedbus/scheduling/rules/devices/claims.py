@@ -39,6 +39,8 @@ from schedbus.scheduling.rules.devices.selectors import NotModelledError
 RULE = "devices"
 ADMIN_LABEL = "resource.kubernetes.io/admin-access"
 
+UNUSED = "a shared claim has devices and no pods, so the scheduler may give it others"
+
 _MAX_DEPTH = 600
 """The search recurses twice for each request, and once for each device."""
 
@@ -126,6 +128,8 @@ class ClaimReader:
                 self._found.waiting += self._claim(name, claim.spec, key)
             elif allocation.node_selector:
                 self._found.confined[claim_name] = allocation.node_selector
+                if not claim.status.reserved_for:
+                    self._cycle.doubts.add(UNUSED)
 
     def _claim(self, name: str, spec: ResourceClaimSpec, shared_as: str = "") -> list[Claim]:
         """Empty if it asks for nothing, or we cannot say what."""
