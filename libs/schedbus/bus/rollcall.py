@@ -28,7 +28,11 @@ def watched_kinds(replicas: Iterable[Replica]) -> list[str]:
     return list(dict.fromkeys(kind for kinds in offers for kind in kinds))
 
 
+def unwatched(kinds: frozenset[str], replicas: Iterable[Replica]) -> frozenset[str]:
+    """Those that the watchers leave out. With no watcher running we cannot tell, and say none."""
+    offers = [each.offers for each in replicas if each.service == "watcher" and each.offers]
+    return kinds.difference(*offers) if offers else frozenset()
+
+
 def is_unwatched(kind: str, replicas: Iterable[Replica]) -> bool:
-    """Whether the watchers leave this kind out. With none running we cannot tell, and say no."""
-    watched = watched_kinds(replicas)
-    return bool(watched) and kind not in watched
+    return bool(unwatched(frozenset([kind]), replicas))

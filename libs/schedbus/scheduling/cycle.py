@@ -1,7 +1,7 @@
 """What every part of one question looks at."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
 from typing import Any, TypeVar
@@ -73,8 +73,8 @@ class CycleState:
 
     def afresh(self, state: ClusterState, flipped: str = "") -> "CycleState":
         """For another pass over the same question, which adds to the same `read` and `ignored`."""
-        blank = replace(self, pod_sets=(), doubts=set(), pods_selected=0, guesses=set())
-        return replace(blank, state=state, flipped=flipped, warnings=set())
+        question = (self.budget, self.selector, self.view_of, self.allow_stale)
+        return CycleState(state, *question, ignored=self.ignored, read=self.read, flipped=flipped)
 
     def suppose(self, doubt: str, default: bool) -> bool:
         """Guess at what no object tells. The answer has this doubt if the guess changes it."""
@@ -110,19 +110,25 @@ class CycleState:
 
         Returns whether all are watched. One that is not reads as empty, and `ignored` names it.
         """
-        new = {kind.name: self.view_of(kind) for kind in kinds if kind.name not in self.read}
-        self.read |= new
-        problems = [each.problem for each in new.values() if each.problem]
+        watched, problems = True, []
+        for kind in kinds:
+            if (view := self.read.get(kind.name)) is None:
+                view = self._first_look(kind)
+                problems += [view.problem] if view.problem else []
+            watched &= view.watched
         if problems and not self.allow_stale:
             raise NotReadyError(f"not ready: {'; '.join(problems)}")
-        for name, view in new.items():
-            if not view.watched:
-                self.ignored.add(f"{name} objects, which are not watched")
-            elif view.stub:
-                self.doubts.add(
-                    f"the {name} {view.stub} is known only in part: see `schedbus status`"
-                )
-        return all(self.read[kind.name].watched for kind in kinds)
+        return watched
+
+    def _first_look(self, kind: Kind[Any]) -> KindView:
+        view = self.read[kind.name] = self.view_of(kind)
+        if not view.watched:
+            self.ignored.add(f"{kind.name} objects, which are not watched")
+        elif view.stub:
+            self.doubts.add(
+                f"the {kind.name} {view.stub} is known only in part: see `schedbus status`"
+            )
+        return view
 
     def objects(self, kind: Kind[ObjectT]) -> ObjectStore[ObjectT]:
         """A kind that the caller has declared."""

@@ -107,6 +107,11 @@ class Rule(Plugin):
     def add(self, pod_set: PodSet, row: int, count: int) -> None:
         """Note new pods."""
 
+    @classmethod
+    def counts_pods(cls) -> bool:
+        """If not, solvers spare themselves the calls of `room` and `add`."""
+        return cls.add is not Rule.add or cls.room is not Rule.room
+
     def repeats(self, assignments: Sequence[Assignment], most: int) -> int:
         """How often, up to `most`, these would surely fit again. It only saves time: 0 is safe."""
         return 0

@@ -1,6 +1,5 @@
 """Pods of one shape, as the API server would store them."""
 
-from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -53,7 +52,7 @@ class PodSet:
     def replicas(self) -> int:
         return 1 if self.component.replicas is None else self.component.replicas
 
-    @property
+    @cached_property
     def is_final(self) -> bool:
         """Whether admission has no more to do with it."""
         if self.partial or self.refusal or self.component.admitted is not None:
@@ -64,7 +63,9 @@ class PodSet:
         )
 
     def changed(self, **spec: Any) -> "PodSet":
-        return replace(self, spec=structs.replace(self.spec, **spec))
+        return PodSet(
+            self.component, structs.replace(self.spec, **spec), self.partial, self.refusal
+        )
 
     def refused(self, kind: str, name: str, complaint: str) -> "PodSet":
         refusal = AdmissionRefusal(pods=self.name, kind=kind, name=name[:317], reason=complaint)
@@ -87,10 +88,11 @@ class PodSet:
 
 
 def total_request(pods: Mapping[PodSet, int]) -> Amounts:
-    request: Counter[str] = Counter()
+    request: Amounts = {}
     for pod_set, size in pods.items():
-        request.update({name: amount * size for name, amount in pod_set.request.items()})
-    return dict(request)
+        for name, amount in pod_set.request.items():
+            request[name] = request.get(name, 0) + amount * size
+    return request
 
 
 def _name(component: Component) -> str:

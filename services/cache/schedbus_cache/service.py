@@ -1,14 +1,15 @@
 """The cache service."""
 
+from collections.abc import Set
 from contextlib import AsyncExitStack
 from functools import partial
 from typing import Any
 
 from schedbus.bus.connection import Bus
 from schedbus.bus.queries import Endpoint, answering
-from schedbus.bus.rollcall import is_unwatched, watched_kinds
+from schedbus.bus.rollcall import unwatched, watched_kinds
 from schedbus.bus.roster import Duty, Roster
-from schedbus.kinds import BUILTIN, Kind, check_kind_name
+from schedbus.kinds import BUILTIN, check_kind_name
 from schedbus.model.answers import ListQuery
 from schedbus.model.errors import InputError
 from schedbus.model.estimates import EstimateQuery
@@ -28,6 +29,8 @@ from schedbus_cache.gauges import FingerprintGauge, KindGauges
 from schedbus_cache.nodes import list_nodes
 from schedbus_cache.snapshot import Snapshot
 from schedbus_cache.topology import list_topology
+
+_MIRRORED = frozenset(kind.name for kind in registry.DEFAULT.kinds)
 
 
 async def run(settings: Settings, health: Health) -> None:
@@ -53,9 +56,13 @@ class ClusterCache:
         self._bus = bus
         self._health = health
         self._kinds = settings.chosen_kinds()
+        # A user's own kind may have the name of ours, and keep other fields.
+        self._not_chosen = {
+            kind.name for kind in registry.DEFAULT.kinds if self._kinds.get(kind.name) is not kind
+        }
         self._roster = Roster(bus, health, "cache")
         self._appliers = Appliers(bus, store, settings.stale_after, settings.marker_interval)
-        self.snapshot = Snapshot(store, registry.DEFAULT, settings.stale_after, self._is_left_out)
+        self.snapshot = Snapshot(store, registry.DEFAULT, settings.stale_after, self._left_out)
         self.estimator = Estimator(self.snapshot, bus.cluster)
 
     async def run(self) -> None:
@@ -89,10 +96,8 @@ class ClusterCache:
     def _cached(self) -> list[str]:
         return watched_kinds(self._roster.replicas) or list(self._kinds)
 
-    def _is_left_out(self, kind: Kind[Any]) -> bool:
-        """A user's own kind may have the name of ours, and keep other fields."""
-        chosen = self._kinds.get(kind.name) is kind
-        return not chosen or is_unwatched(kind.name, self._roster.replicas)
+    def _left_out(self) -> Set[str]:
+        return self._not_chosen | unwatched(_MIRRORED, self._roster.replicas)
 
     def _endpoints(self) -> dict[str, Endpoint]:
         cluster, snapshot = self._bus.cluster, self.snapshot

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Callable, Iterable, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable, Sequence, Set
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from datetime import datetime
@@ -38,7 +38,7 @@ class Snapshot:
         store: Store,
         profile: Profile,
         stale_after: float,
-        unwatched: Callable[[Kind[Any]], bool],
+        unwatched: Callable[[], Set[str]],
     ) -> None:
         self.profile = profile
         self.state = profile.new_state(lazy_pods=True)
@@ -49,7 +49,7 @@ class Snapshot:
         """Each is told the names of the nodes that changed, with their pods or what describes them.
         """
         self._kinds = {kind.name: kind for kind in profile.kinds}
-        self._dropped: set[str] = set()
+        self._dropped: Set[str] = set()
         """The kinds that nobody watches any more. What Redis has left of them must not count."""
         self._keep_pods_until = 0.0
         self._stale_after = stale_after
@@ -152,13 +152,11 @@ class Snapshot:
 
     def _problem(self, kind: Kind[Any]) -> str:
         reason = not_ready(kind.name, self.checkpoints.get(kind.name), self._stale_after) or ""
-        return (
-            f"{reason}, and --kinds leaves it out" if reason and self._unwatched(kind) else reason
-        )
+        is_left_out = reason and kind.name in self._unwatched()
+        return f"{reason}, and --kinds leaves it out" if is_left_out else reason
 
     def _follow_the_watchers(self) -> None:
-        kinds = (kind for kind in self._kinds.values() if kind not in (POD, NODE))
-        dropped = {kind.name for kind in kinds if self._unwatched(kind)}
+        dropped = self._unwatched() - {POD.name, NODE.name}
         for name in dropped ^ self._dropped:
             self._take_in({name: Change(None, whole=True)})
             self._feed.forget(name)

@@ -50,7 +50,7 @@ class ResourceQuotas(AdmissionPlugin):
         limits: list[QuotaLimit] = []
         refusals: list[QuotaLimit] = []
         for quota in sorted(quotas, key=lambda each: each.key):
-            unit, earlier = (_charge(quota, pods, demand) for pods in (demand.unit, coming))
+            unit, earlier = _charge(quota, demand.unit, demand), _charge(quota, coming, demand)
             limits += _lines(quota, unit, earlier, _shared_charge(quota, demand))
             if mine := [each for each in demand.unit if _applies(quota, each)]:
                 limits += () if any(each.partial for each in mine) else _uncounted(quota)
@@ -65,9 +65,9 @@ class ResourceQuotas(AdmissionPlugin):
 
 def _lines(quota: ResourceQuota, unit: Nanos, coming: Nanos, once: Nanos) -> Iterator[QuotaLimit]:
     hard, used = quota.status.hard, quota.status.used
-    for name in unit | once:
+    for name in hard.keys() & used.keys():
         each, first = unit.get(name, 0), once.get(name, 0)
-        if (each or first) and name in hard and name in used:
+        if each or first:
             left = max(nanos(hard[name]) - nanos(used[name]) - coming.get(name, 0), 0)
             count = min((left - first) // each, MAX_REPLICAS) if each else MAX_REPLICAS
             count = count if left >= first else 0
@@ -93,7 +93,7 @@ def _concerns_pods(line: str) -> bool:
 
 
 def _charge(quota: ResourceQuota, pods: Mapping[PodSet, int], demand: Demand) -> Nanos:
-    total: Counter[str] = Counter()
+    total: Nanos = {}
     for pod_set, count in pods.items():
         usage = quota_usage(pod_set.spec) if _applies(quota, pod_set) else {}
         # Scopes are about pods, so a quota that has any counts no other object.
@@ -102,7 +102,8 @@ def _charge(quota: ResourceQuota, pods: Mapping[PodSet, int], demand: Demand) ->
         if pod_set.partial:
             # Karmada's estimator also holds an extended resource to a quota under its bare name.
             usage |= {name.removeprefix("requests."): value for name, value in usage.items()}
-        total.update({name: value * count for name, value in usage.items()})
+        for name, value in usage.items():
+            total[name] = total.get(name, 0) + value * count
     return total
 
 

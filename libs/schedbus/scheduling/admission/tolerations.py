@@ -16,6 +16,8 @@ _OUTAGES = ("node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable")
 class DefaultTolerations(AdmissionPlugin):
     def admit(self, pod_set: PodSet) -> PodSet:
         own, tainted = pod_set.spec.tolerations, self.cycle.index.taint_keys
+        if not tainted:
+            return pod_set
         added = [
             Toleration(key, "Exists", effect="NoExecute", toleration_seconds=300)
             for key in _OUTAGES

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar
 
+import msgspec
 import numpy as np
 
 from schedbus.model.labels import satisfies, selects
@@ -15,7 +16,7 @@ from schedbus.scheduling.capacity import NodeCapacity, Reason
 from schedbus.scheduling.cycle import CycleState
 from schedbus.scheduling.framework import Assignment, Rule
 from schedbus.scheduling.pod_set import PodSet
-from schedbus.scheduling.state.nodes import Groups, Mask
+from schedbus.scheduling.state.nodes import Groups, Ints, Mask
 
 T = TypeVar("T")
 
@@ -34,15 +35,23 @@ _LABEL_VALUE = re.compile(r"([A-Za-z0-9]([A-Za-z0-9._-]{0,61}[A-Za-z0-9])?)?")
 
 class NodeSelection(Rule):
     def limit(self, pod_set: PodSet, capacity: NodeCapacity) -> None:
+        spec, cycle = pod_set.spec, self.cycle
+        asked = spec.node_name, spec.node_selector, spec.node_affinity, spec.tolerations
+        key = msgspec.json.encode([_RULE, cycle.selector, asked])
+        choices, reasons = cycle.index.derived(key, lambda: self._refusals(spec))
+        if reasons:
+            capacity.exclude(choices, reasons)
+
+    def _refusals(self, spec: PodSpec) -> tuple[Ints, list[Reason]]:
         def refusal(node: Node) -> Reason | None:
             selected = selects(self.cycle.selector, node.metadata.labels)
-            return misfit(pod_set.spec, node) if selected else NOT_SELECTED
+            return misfit(spec, node) if selected else NOT_SELECTED
 
-        groups, refusals = judge_for_pod(self.cycle, pod_set.spec, refusal)
-        if reasons := list(dict.fromkeys(filter(None, refusals))):
-            numbers = {reason: at for at, reason in enumerate(reasons)}
-            choices = np.array([numbers[each] if each else -1 for each in refusals])
-            capacity.exclude(choices[groups.of_rows], reasons)
+        groups, refusals = judge_for_pod(self.cycle, spec, refusal)
+        reasons = list(dict.fromkeys(filter(None, refusals)))
+        numbers = {reason: at for at, reason in enumerate(reasons)}
+        choices = np.array([numbers[each] if each else -1 for each in refusals], dtype=np.int64)
+        return choices[groups.of_rows], reasons
 
     def repeats(self, assignments: Sequence[Assignment], most: int) -> int:
         return most

@@ -1,8 +1,10 @@
 """Requests against what each node has left, pod slots included."""
 
 import copy
+import operator
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from functools import reduce
 from typing import Self
 
 import numpy as np
@@ -81,11 +83,12 @@ class NodeResources(Rule):
     def limit(self, pod_set: PodSet, capacity: NodeCapacity) -> None:
         needs = self._needs[pod_set]
         self.cycle.budget.spend(len(needs) * (10 + len(capacity.counts) // 200))
-        too_small = np.logical_or.reduce([self._allocatable[n] < needs[n] for n in needs])
+        too_small = reduce(operator.or_, (self._allocatable[n] < needs[n] for n in needs))
+        any_too_small = too_small.any()
         for name, amount in needs.items():
             free = self._free[name].copy()
             counts = free // amount if amount <= INT64_MAX else np.zeros_like(free)
-            if too_small.any():
+            if any_too_small:
                 never = too_small & (counts == 0)
                 capacity.keep(~never, _shortage(name, amount, free, curable=False))
             capacity.limit(counts, _shortage(name, amount, free, curable=True))
@@ -93,7 +96,9 @@ class NodeResources(Rule):
     def room(self, pod_set: PodSet, row: int, wanted: int) -> int:
         needs = self._needs[pod_set]
         self.cycle.budget.spend(len(needs))
-        return min(wanted, *(int(self._free[name][row]) // n for name, n in needs.items()))
+        for name, amount in needs.items():
+            wanted = min(wanted, self._free[name].item(row) // amount)
+        return wanted
 
     def add(self, pod_set: PodSet, row: int, count: int) -> None:
         self.cycle.budget.spend(len(self._needs[pod_set]))

@@ -71,6 +71,8 @@ class Evaluation:
     def _quota_admits(self, pod_set: PodSet, after: Mapping[PodSet, int]) -> int:
         if pod_set.refusal or not self.quota:
             return 0 if pod_set.refusal else MAX_REPLICAS
+        if self.unit == {pod_set: 1} and not any(after.values()):
+            return self.quota.replicas
         coming, charges = self.demand.coming, self.demand.charges
         earlier = {each.with_replicas(pods): charges[each] for each, pods in after.items() if pods}
         demand = Demand(

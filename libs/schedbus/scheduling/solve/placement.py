@@ -21,6 +21,10 @@ class Placement:
             pod_set: [rule for rule in self._every_rule if rule.applies_to(pod_set)]
             for pod_set in cycle.pod_sets
         }
+        self._counting = {
+            pod_set: [rule for rule in rules if rule.counts_pods()]
+            for pod_set, rules in self._rules.items()
+        }
         self.constraints = {
             pod_set: [each for rule in rules for each in rule.constraints(pod_set)]
             for pod_set, rules in self._rules.items()
@@ -43,14 +47,14 @@ class Placement:
     def room(self, pod_set: PodSet, row: int, wanted: int) -> int:
         """What is left, up to `wanted`, on a row that had room in `capacity`."""
         self.cycle.budget.spend(2)
-        for rule in self._rules[pod_set]:
+        for rule in self._counting[pod_set]:
             if not (wanted := rule.room(pod_set, row, wanted)):
                 break
         return wanted
 
     def add(self, pod_set: PodSet, row: int, count: int) -> None:
         self.cycle.budget.spend(2 + 2 * len(self._moves[pod_set]))
-        for rule in self._rules[pod_set]:
+        for rule in self._counting[pod_set]:
             rule.add(pod_set, row, count)
         for constraint in self._moves[pod_set]:
             constraint.add(row, count)
@@ -86,7 +90,8 @@ class Placement:
     def charges(self, pod_set: PodSet) -> Counter[str]:
         total: Counter[str] = Counter()
         for rule in self._rules[pod_set]:
-            total.update(rule.charges(pod_set))
+            if charges := rule.charges(pod_set):
+                total.update(charges)
         return total
 
     def shared_charges(self) -> dict[str, Mapping[str, int]]:

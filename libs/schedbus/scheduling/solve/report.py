@@ -1,7 +1,6 @@
 """Turns each row's count and reason into what an answer says of the nodes."""
 
 from bisect import bisect_right
-from collections import Counter
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -19,14 +18,15 @@ def describe_nodes(
 ) -> None:
     """Fill in the reasons, and one page of the nodes."""
     reasons, causes = sets.obstacles.reasons, sets.obstacles.causes
-    found = _node_reasons(reasons, 2 * causes + (sets.pods > 0))
+    takes = sets.pods > 0
+    found = _node_reasons(reasons, 2 * causes + takes)
     answer.reasons = found[: 2 * _MAX_REASONS]
     answer.limited_by = _by_phrase(each for each in found if not each.excluded)
     answer.excluded = _by_phrase(each for each in found if each.excluded)
 
     start = bisect_right(names, query.after)
-    rows = start + np.flatnonzero(sets.pods[start:] > 0)
-    page = rows[: query.limit]
+    rows = takes[start:].nonzero()[0]
+    page = start + rows[: query.limit]
     listed = [names[row] for row in page.tolist()]
     limits = [reason.limit or reason.refusal for reason in reasons]
     answer.nodes = dict(zip(listed, sets.pods[page].tolist(), strict=True))
@@ -38,14 +38,16 @@ def describe_nodes(
 
 def _node_reasons(reasons: Sequence[Reason], groups: Ints) -> list[NodeReason]:
     """`groups` has twice each row's cause, and one more if the row takes pods."""
-    found, sizes = [], np.bincount(groups)
-    for group in np.flatnonzero(sizes).tolist():
+    found = []
+    for group, size in enumerate(np.bincount(groups).tolist()):
+        if not size:
+            continue
         reason, excluded = reasons[group // 2], not group % 2
         each = NodeReason(
             rule=reason.rule,
             code=reason.code,
             message=reason.refusal if excluded else reason.limit or reason.refusal,
-            nodes=int(sizes[group]),
+            nodes=size,
             excluded=excluded,
             curable=reason.curable,
         )
@@ -64,9 +66,9 @@ def _total_and_most(amounts: Ints) -> tuple[int, int]:
 
 def _by_phrase(reasons: Iterable[NodeReason]) -> dict[str, int]:
     """The commonest first."""
-    totals: Counter[str] = Counter()
+    totals: dict[str, int] = {}
     for each in reasons:
-        totals[each.message] += each.nodes
+        totals[each.message] = totals.get(each.message, 0) + each.nodes
     ranked = sorted(totals.items(), key=lambda item: (-item[1], item[0]))
     rest = sum(size for _, size in ranked[_MAX_REASONS:])
     return dict(ranked[:_MAX_REASONS]) | ({"other reasons": rest} if rest else {})

@@ -4,10 +4,10 @@ A node's position is its row. Thousands of nodes differ in few ways that one pod
 a rule is checked once for each group and numpy spreads the result over the rows.
 """
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +18,7 @@ from schedbus.scheduling.budget import Budget
 
 Ints = NDArray[np.int64]
 Mask = NDArray[np.bool_]
+T = TypeVar("T")
 Cell = TypeVar("Cell", bound=np.generic)
 
 INT64_MAX = 2**63 - 1
@@ -114,6 +115,7 @@ class NodeIndex:
         self.names = [node.metadata.name for node in self.nodes]
         self.rows = {name: row for row, name in enumerate(self.names)}
         self._remembered: dict[Hashable, Groups] = {}
+        self._derived: dict[bytes, Any] = {}
 
     def __len__(self) -> int:
         return len(self.nodes)
@@ -146,6 +148,14 @@ class NodeIndex:
                 budget.spend(10 + len(test.values) + len(self) // 200)
                 named.update(domains[test.key].rows_with(test.values))
         return groups.singling_out(sorted(named)) if named else groups
+
+    def derived(self, key: bytes, derive: Callable[[], T]) -> T:
+        """What follows from the index and the key alone. Many pods select nodes alike."""
+        if (found := self._derived.get(key)) is None:
+            if len(self._derived) >= _MAX_REMEMBERED:
+                self._derived = {}
+            found = self._derived[key] = derive()
+        return found
 
     @cached_property
     def zones(self) -> Groups:
