@@ -61,7 +61,7 @@ def test_the_chart_knows_what_the_code_does():
 
 
 def test_the_watcher_may_read_every_kind_that_a_rule_declares():
-    objects = render()
+    objects = render(kinds=["estimates", "volcanoconfig"])
     watched = env_of(objects, "watcher")["SCHEDBUS_KINDS"].split(",")
     for kind in registry.DEFAULT.kinds:
         assert kind.name in watched
@@ -107,7 +107,7 @@ def test_it_grants_only_what_the_chosen_kinds_and_controllers_need():
     }
 
 
-def test_no_choice_grants_a_wildcard_a_secret_or_a_second_configmap():
+def test_no_choice_grants_a_wildcard_a_secret_or_any_other_configmap():
     objects = render(
         kinds=list(BUILTIN),
         controllers=CONTROLLERS,
@@ -119,9 +119,12 @@ def test_no_choice_grants_a_wildcard_a_secret_or_a_second_configmap():
     assert "secrets" not in {grant[0] for grant in grants(objects)}
     assert "configmaps" not in json.dumps(of_kind(objects, "ClusterRole"))
     roles = of_kind(objects, "Role")
-    assert {each["metadata"]["namespace"] for each in roles} == {"koordinator-system"}
+    assert {each["metadata"]["namespace"] for each in roles} == {
+        "koordinator-system",
+        "volcano-system",
+    }
     names = {grant[2:] for grant in grants(objects) if grant[0] == "configmaps"}
-    assert names == {("slo-controller-config",)}
+    assert names == {("slo-controller-config",), ("volcano-scheduler-configmap",)}
 
 
 def test_the_roles_follow_koordinators_configmap_to_where_it_is():

@@ -262,7 +262,8 @@ async def test_an_observer_cannot_publish_through_the_cache(admin, kubelet):
 
 
 async def test_an_admin_can_reset_and_the_services_rebuild(admin, kubelet):
-    assert (await command(kubelet, "admin", "reset"))["streams"] == 10
+    kinds = (await command(kubelet, "admin", "status"))["kinds"]
+    assert (await command(kubelet, "admin", "reset"))["streams"] == len(kinds) >= 10
     assert (await command(kubelet, "admin", "status", "--wait=120s"))["ready"]
 
 

@@ -92,7 +92,7 @@ async def test_what_drivers_are_told_and_report_stays_in_the_watcher(api, pipeli
 
 
 async def test_without_rights_to_devices_the_rest_works(cluster, plane, pipeline, tmp_path):
-    token = allow_reading(plane, "blind-to-devices", "pods", "nodes")
+    token = allow_reading(plane, "blind-to-devices", "namespaces", "pods", "nodes")
     kubeconfig = plane.apiserver.write_kubeconfig(tmp_path / "blind", {"token": token})
     await pipeline.start(kinds=KINDS, kubeconfig=kubeconfig)
     assert [each.devices for each in (await pipeline.client.nodes()).items] == [None] * 4

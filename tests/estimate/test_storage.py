@@ -9,7 +9,7 @@ from schedbus.runtime.tasks import stop
 from schedbus.scheduling import registry
 from schedbus_sandbox.kubernetes_servers import ControllerManager
 from tests.estimate.features.volumes import EVENTS
-from tests.support.clusters import HOST
+from tests.support.clusters import HOST, kind_of
 from tests.support.objects import container, create, locate, node, pod, resourcequota
 from tests.support.provisioner import provision
 from tests.support.rights import allow_reading
@@ -163,7 +163,7 @@ async def test_only_scheduling_facts_of_storage_leave_the_watcher(api, pipeline,
     objects = private_storage("hunter2")
     for each in objects:
         await create(api, each)
-    kinds = [k for k in registry.DEFAULT.kinds if k.resource.kind in {e["kind"] for e in objects}]
+    kinds = {kind_of(each) for each in objects}
     await pipeline.start(kinds=("node", *(kind.name for kind in kinds)))
     for kind in kinds:
         stored = await entries(Stream(pipeline.bus, kind.name))
@@ -174,7 +174,7 @@ async def test_only_scheduling_facts_of_storage_leave_the_watcher(api, pipeline,
 
 
 async def test_without_rights_to_storage_the_rest_is_counted(api, plane, pipeline, tmp_path):
-    released = ("pods", "nodes", "noderesourcetopologies", "resourcequotas")
+    released = ("namespaces", "pods", "nodes", "noderesourcetopologies", "resourcequotas")
     token = allow_reading(plane, "released-watcher", *released)
     kubeconfig = plane.apiserver.write_kubeconfig(tmp_path / "released", {"token": token})
     for each in [node("n1", cpu="4"), claim("data")]:

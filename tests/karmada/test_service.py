@@ -152,7 +152,12 @@ async def test_a_stale_member_answers_minus_one_and_not_an_error(nodes, estimato
 
     await eventually(lambda: answers(3))
     await watcher.stop()
-    await eventually(lambda: answers(-1))
+
+    async def pods_are_stale():
+        return any((e.kind, e.state) == ("pod", "stale") for e in (await pipeline.status()).kinds)
+
+    await eventually(pods_are_stale)
+    await answers(-1)
     assert await karmada.sets(component(1, CPU)) == await karmada.unschedulable("web") == -1
 
 

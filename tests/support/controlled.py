@@ -12,7 +12,8 @@ from tests.support.waiting import eventually
 
 _DOCS = Path(__file__).parents[2] / "docs"
 _RBAC = "/apis/rbac.authorization.k8s.io/v1"
-_KINDS = {kind.resource.kind: kind for kind in BUILTIN.values()}
+_KINDS = {kind.resource.kind: kind for kind in reversed(BUILTIN.values())}
+"""Of two kinds with one resource, such as `pod` and `pendingpod`, the first."""
 
 
 def documented_rules(controller):

@@ -98,6 +98,6 @@ kinds:
     namespace: volcano-system
     resourceNames: [volcano-scheduler-configmap]
 estimates: [pod, node, pendingpod, replicaset, statefulset, job, limitrange, namespace, priorityclass,
-  pdb, runtimeclass, resourcequota, pvc, pv, storageclass, podgroup, volcanoqueue, nrt, csidriver, csinode,
-  volumeattachment, csistoragecapacity, resourceslice, resourceclaim, resourceclaimtemplate, deviceclass,
+  pdb, runtimeclass, resourcequota, pvc, pv, storageclass, podgroup, volcanoqueue, deviceclass, nrt, csidriver,
+  csinode, volumeattachment, csistoragecapacity, resourceslice, resourceclaim, resourceclaimtemplate,
   devicetaintrule]

@@ -10,6 +10,7 @@ from typing import Self
 import numpy as np
 
 from schedbus.kinds import NODE
+from schedbus.kinds.devices import DEVICECLASS
 from schedbus.model.qos import is_native
 from schedbus.model.quantity import Amounts, readable_amounts
 from schedbus.model.requests import effective_request
@@ -57,6 +58,7 @@ class ResourceTable(Table):
 
 class NodeResources(Rule):
     cause = "resources"
+    kinds = (DEVICECLASS,)
     tables = (ResourceTable,)
 
     def __init__(self, cycle: CycleState) -> None:

@@ -75,7 +75,8 @@ def merge_patch(changes: Edits) -> dict[str, Any]:
 def derived_fields(group: PodGroup) -> dict[Path, Any]:
     """Each field of a group that could have come from a pod or its owners."""
     meta = group.metadata
-    fields = dict(_leaves(("spec",), msgspec.to_builtins(group.spec)))
+    spec = msgspec.structs.replace(group.spec, min_task_member={})
+    fields = dict(_leaves(("spec",), msgspec.to_builtins(spec)))
     # Volcano's scheduler drops a zero whenever it writes the group back.
     fields.setdefault(_MIN_MEMBER, 0)
     for name in POD_LABELS:

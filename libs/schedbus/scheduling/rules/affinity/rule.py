@@ -28,6 +28,7 @@ REPELLED = Reason("affinity", "existing-anti-affinity", "anti-affinity of other 
 NOMINATED = Reason("affinity", "nominated", "anti-affinity with a nominated pod")
 
 UNKNOWN_NAMESPACES = "a namespaceSelector needs labels of namespaces, which are not watched"
+LOST_NOMINATION = "a new pod on a nearby node would cost a nominated pod its place"
 
 _NAME_LABEL = "kubernetes.io/metadata.name"
 
@@ -96,8 +97,11 @@ class InterPodAffinity(Rule):
                     pod_set.namespace, pod_set.labels
                 )
             )
-            if any(term.topology_key in labels for term in clashing):
+            for key in {term.topology_key for term in clashing} & labels.keys():
                 rows.append(row)
+                domains = cycle.domains(key).of_rows
+                if (domains == domains[row]).sum() > 1:
+                    cycle.doubts.add(LOST_NOMINATION)
         return [AntiAffinity(Groups.by(cycle.index.names), NOMINATED, rows, set())] if rows else []
 
     def _repelled(self, pod_set: PodSet) -> list[Constraint]:
