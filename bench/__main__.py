@@ -24,6 +24,7 @@ BENCHMARKS = (
     "scale",
     "estimate",
     "devices",
+    "waiting",
     "footprint",
     "idle",
     "commands",

@@ -18,10 +18,18 @@ from schedbus.model.estimates import Estimate, EstimateQuery
 from schedbus.model.events import Capacity, Event, Marker, Outcome
 from schedbus.model.meta import Object
 from schedbus.model.status import Status
+from schedbus.model.usage import UsageQuery, UsageReport
+from schedbus.model.waiting import CauseChange, Explanation, Pending, PendingQuery, WhyQuery
 from schedbus.model.zones import NodeTopology
 
 FILE = Path(__file__).parent.parent / "schemas" / "v1.json"
-_TITLES = {"colocation": "Colocation", "pendingpod": "PendingPod"}
+_TITLES = {
+    "colocation": "Colocation",
+    "kueueworkload": "KueueWorkload",
+    "pendingpod": "PendingPod",
+    "volcanoconfig": "VolcanoConfig",
+    "volcanoqueue": "VolcanoQueue",
+}
 
 
 def messages() -> list[type]:
@@ -39,7 +47,9 @@ def messages() -> list[type]:
         type(event)(name, (shape.__origin__,), {"__orig_bases__": (shape,), "__doc__": about})
         for name, (shape, about) in named.items()
     ]
-    return [*made, Marker, Capacity, Outcome, ListQuery, EstimateQuery, Estimate, Status, Refusal]
+    queries = [ListQuery, EstimateQuery, WhyQuery, PendingQuery, UsageQuery]
+    answers = [Estimate, Explanation, Pending, UsageReport, Status, Refusal]
+    return [*made, Marker, Capacity, Outcome, CauseChange, *queries, *answers]
 
 
 @cache

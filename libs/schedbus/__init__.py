@@ -27,6 +27,8 @@ _HOMES = {
     "model.quantity": "amounts",
     "model.resources": "Resource",
     "model.status": "Status",
+    "model.usage": "UsageReport",
+    "model.waiting": "Cause Explanation Pending WaitingItem",
     "model.zones": "NodeTopology",
     "runtime.settings": "Settings",
     "model.requests": "effective_request",
@@ -66,6 +68,8 @@ if TYPE_CHECKING:
     from schedbus.model.requests import effective_request
     from schedbus.model.resources import Resource
     from schedbus.model.status import Status
+    from schedbus.model.usage import UsageReport
+    from schedbus.model.waiting import Cause, Explanation, Pending, WaitingItem
     from schedbus.model.zones import NodeTopology
     from schedbus.runtime.settings import Settings
     from schedbus.workloads import Workload, read_workload
@@ -96,6 +100,7 @@ __all__ = [
     "STATEFULSET",
     "Added",
     "ApiError",
+    "Cause",
     "Change",
     "Client",
     "Component",
@@ -104,6 +109,7 @@ __all__ = [
     "Deleted",
     "Estimate",
     "EstimateQuery",
+    "Explanation",
     "Fields",
     "InputError",
     "Kind",
@@ -114,6 +120,7 @@ __all__ = [
     "NotReadyError",
     "Notice",
     "Object",
+    "Pending",
     "Pod",
     "PodTemplate",
     "Reset",
@@ -127,6 +134,8 @@ __all__ = [
     "Trigger",
     "UnavailableError",
     "Updated",
+    "UsageReport",
+    "WaitingItem",
     "Workload",
     "amounts",
     "custom_kind",

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import msgspec
 
@@ -12,6 +12,8 @@ from schedbus.model.answers import Listing, ListQuery, NodeSummary
 from schedbus.model.errors import SchedbusError
 from schedbus.model.estimates import Estimate, EstimateQuery
 from schedbus.model.status import Status
+from schedbus.model.usage import UsageQuery, UsageReport
+from schedbus.model.waiting import Explanation, Pending, PendingQuery, WhyQuery
 from schedbus.model.zones import NodeTopology
 from schedbus.runtime.settings import Settings
 
@@ -19,6 +21,7 @@ if TYPE_CHECKING:
     from schedbus.workloads import Source, Workload
 
 T = TypeVar("T")
+ListingT = TypeVar("ListingT", bound=Listing[Any])
 
 
 class Client:
@@ -110,7 +113,31 @@ class Client:
             answer.next, answer.stale = page.next, answer.stale or page.stale
         return answer
 
-    async def _list(self, name: str, query: ListQuery, shape: type[Listing[T]]) -> Listing[T]:
+    async def why(
+        self, target: str, *, namespace: str = "default", allow_stale: bool = False
+    ) -> Explanation:
+        """`target` is `KIND/NAME`, as kubectl takes it, or a pod's name."""
+        kind, _, name = target.rpartition("/")
+        query = WhyQuery(
+            kind=kind or "pod", name=name, namespace=namespace, allow_stale=allow_stale
+        )
+        return await self._ask("why", query, Explanation)
+
+    async def pending(self, *, namespace: str = "", allow_stale: bool = False) -> Pending:
+        """All work that waits, oldest first, in one namespace or all."""
+        query = PendingQuery(namespace=namespace, allow_stale=allow_stale)
+        return await self._list("pending", query, Pending)
+
+    async def usage(
+        self, by: str = "namespace", *, namespace: str = "", allow_stale: bool = False
+    ) -> UsageReport:
+        """`by` is `namespace`, `queue`, `priority` or `label:KEY`."""
+        query = UsageQuery(by=by, namespace=namespace, allow_stale=allow_stale)
+        return await self._list("usage", query, UsageReport)
+
+    async def _list(
+        self, name: str, query: ListQuery | PendingQuery | UsageQuery, shape: type[ListingT]
+    ) -> ListingT:
         """All pages as one. The first is the oldest, so its `as_of` holds for them all."""
         whole = await self._ask(name, query, shape)
         while whole.next is not None:

@@ -66,3 +66,14 @@ tests:
     input_series:
       - {series: 'schedbus_fingerprints{state="match"}', values: 1x40}
       - {series: 'schedbus_fingerprints{state="mismatch"}', values: 9x40}
+  - fires: [SchedbusGpusStranded]
+    input_series:
+      - {series: 'schedbus_gpus{state="held"}', values: 6x40}
+      - {series: 'schedbus_gpus{state="stranded"}', values: 2x40}
+  - fires: [SchedbusWorkFragmented]
+    input_series:
+      - {series: 'schedbus_waiting_oldest_seconds{cause="fragmentation"}', values: 600+60x40}
+      - {series: 'schedbus_waiting_oldest_seconds{cause="queue"}', values: 9000+60x40}
+  - fires: [SchedbusWorkNotTaken]
+    input_series:
+      - {series: 'schedbus_waiting_oldest_seconds{cause="none"}', values: 0+60x40}

@@ -43,7 +43,7 @@ DROP_IN = {
 async def http(pipeline, api):
     """The metrics of all three services, which share this process."""
     http = Listener()
-    await create(api, node("n1", labels={NUMA_ZONES: "2"}))
+    await create(api, node("n1", labels={NUMA_ZONES: "2"}, extended={"nvidia.com/gpu": "4"}))
     await pipeline.start("podgroup", http=(LOOPBACK, http.port), stale_after=3)
     async with listening((LOOPBACK, http.port), "cache", pipeline.services[1].health):
         yield http
@@ -99,6 +99,19 @@ async def test_events_are_counted_and_no_series_comes_with_a_pod(http, pipeline,
     await add(*(f"more-{n}" for n in range(10)))
     assert await eventually(lambda: counted(11, 2)) == before
     assert "more-" not in (await http.get("/metrics"))[1]
+
+
+async def test_gpus_and_waiting_work_are_counted(http, pipeline, api):
+    await create(api, pod("runs", node="n1", extended={"nvidia.com/gpu": "3"}))
+    await create(api, pod("waits", extended={"nvidia.com/gpu": "2"}))
+
+    async def counted():
+        for state, count in {"held": 3, "free": 1, "stranded": 0}.items():
+            await http.shows("schedbus_gpus", count, cluster=pipeline.cluster, state=state)
+        for cause, count in {"resources": 1, "queue": 0}.items():
+            await http.shows("schedbus_waiting_work", count, cluster=pipeline.cluster, cause=cause)
+
+    await eventually(counted)
 
 
 async def test_a_kind_ages_and_goes_stale_without_its_watcher(http, pipeline):

@@ -26,3 +26,8 @@ def test_what_is_new_is_recorded(name):
 def test_the_published_schema_is_that_of_the_structs():
     if schema.FILE.read_text() != schema.text():
         pytest.fail(f"{schema.FILE.name} is out of date: run `{REFRESH}`", False)
+
+
+def test_no_two_structs_share_a_name():
+    """The schema would then name both by their modules, and so rename the released one."""
+    assert [line for line in SURFACES["shapes"]() if "schedbus.model" in line] == []

@@ -7,6 +7,7 @@ import gc
 _LONGEST = (
     "tests/faults/test_single_servers.py",
     "tests/deploy/",
+    "tests/waiting/test_causes.py",
     "tests/demo/",
     "tests/faults/",
     "tests/broadcastjob/",

@@ -76,3 +76,16 @@ def waiting_in(plugin, manifests):
     system = plugin_on(plugin, manifests)
     pods = list(system.cycle.objects(PENDINGPOD).values())
     return {work.name: (work, list(system.causes(work))) for work in system.waiting(pods)}
+
+
+def kueue_object(kind, name, namespace=None, **fields):
+    return manifest("kueue.x-k8s.io/v1beta2", kind, name, namespace, **fields)
+
+
+def reserving(amounts):
+    """A ClusterQueue's status, from the amounts that are reserved by flavor and resource."""
+    flavors = [
+        {"name": flavor, "resources": [{"name": name, "total": n} for name, n in own.items()]}
+        for flavor, own in amounts.items()
+    ]
+    return {"flavorsReservation": flavors}

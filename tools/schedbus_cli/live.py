@@ -5,7 +5,7 @@ from typing import get_args
 
 import msgspec
 
-from schedbus.bus.subjects import token
+from schedbus.bus.subjects import WAITING_WORK, token
 from schedbus.kinds import BUILTIN, NODE, NODEMETRIC, NRT, POD, check_kind_name
 from schedbus.kinds.pods import VIEWS
 from schedbus.model.errors import UNREADABLE, InputError
@@ -14,18 +14,20 @@ from schedbus.model.koordinator import BATCH_CONTROLLER
 from schedbus.model.labels import selects
 from schedbus.model.meta import LabelSelector, Object, split_key
 from schedbus.model.pod import Pod
+from schedbus.model.waiting import CAUSE_CODES, ENDED, CauseChange
 from schedbus_cli.output import amount, plain, span
 
-Live = Event[Object] | Event[Pod] | Capacity | Outcome
+Live = Event[Object] | Event[Pod] | Capacity | Outcome | CauseChange
 
 _DECODERS = {
     POD.name: msgspec.json.Decoder(Event[Pod]),
     "capacity": msgspec.json.Decoder(Capacity),
+    WAITING_WORK: msgspec.json.Decoder(CauseChange),
     "reconcile": msgspec.json.Decoder(Outcome),
 }
 _ANY_EVENT = msgspec.json.Decoder(Event[Object])
 _NAMED_AFTER_NODES = (NODE.name, NRT.name, NODEMETRIC.name)
-_TYPES = (*get_args(EventType), *get_args(Result))
+_TYPES = (*get_args(EventType), *get_args(Result), *CAUSE_CODES, ENDED)
 
 
 def known_kind(word: str) -> str | None:
@@ -78,6 +80,8 @@ class Sieve:
         labels = None
         if isinstance(message, Capacity):
             node, how, namespace = message.name, "", ""
+        elif isinstance(message, CauseChange):
+            node, how, namespace = "", message.code, message.namespace
         elif isinstance(message, Outcome):
             node = message.key if message.controller == BATCH_CONTROLLER else ""
             how, namespace = message.result, split_key(message.key)[0]
@@ -99,6 +103,9 @@ class Sieve:
 def line(message: Live) -> str:
     if isinstance(message, Capacity):
         words = ["capacity", "", message.name, _usage(message)]
+    elif isinstance(message, CauseChange):
+        key = f"{message.namespace}/{message.name}"
+        words = [WAITING_WORK, message.code, key, message.cause.message if message.cause else ""]
     elif isinstance(message, Outcome):
         words = [message.controller, message.result, message.key, _ending(message)]
     else:

@@ -16,13 +16,17 @@ from schedbus_cli.output import plain
 COMMANDS = {
     "demo": "Show it all at work, on a throw-away Kubernetes control plane.",
     "up": "Run it all on your own cluster, with a local NATS and Redis.",
+    "pending": "List all work that waits, each with its cause.",
+    "why": "Say why a pod, gang or workload waits, and what would let it run.",
+    "usage": "Show who holds what, and how scattered the free GPUs are.",
     "status": "Show replicas, queues, and how current each kind is.",
     "nodes": "Show what each node has, and what its pods request.",
     "estimate": "Count how many more pods fit, and say why no more do.",
     "topology": "Show each node's NUMA zones, and whether they are current.",
     "top": "Watch nodes, events and queues, live.",
     "tail": "Follow events and outcomes as they happen.",
-    "queue": "Inspect work queues, and retry failing keys.",
+    "workqueue": "Inspect the controllers' work queues, and retry failing keys.",
+    "queue": "",
     "verify": "Compare the cache with the API server.",
     "reset": "Drop a cluster's streams and Redis keys, so that it rebuilds.",
     "watcher": "Run a watcher: from the API server to NATS.",
@@ -55,7 +59,7 @@ class _OnDemand(TyperGroup):
 
     def format_commands(self, ctx: Any, formatter: Any) -> None:
         with formatter.section("Commands"):
-            formatter.write_dl(list(COMMANDS.items()))
+            formatter.write_dl([(name, about) for name, about in COMMANDS.items() if about])
 
 
 app = new_app(cls=_OnDemand, no_args_is_help=True)

@@ -16,6 +16,9 @@ Output = Annotated[Literal["table", "json"], typer.Option("-o", "--output", help
 Selector = Annotated[
     str, typer.Option("-l", "--selector", metavar="LABELS", help="As for `kubectl get -l`.")
 ]
+Namespace = Annotated[
+    str, typer.Option("-n", "--namespace", metavar="NAME", help="Only this namespace.")
+]
 AllowStale = Annotated[
     bool, typer.Option("--allow-stale", help="Answer even if the cache is syncing or stale.")
 ]

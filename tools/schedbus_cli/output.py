@@ -39,6 +39,11 @@ def warn_if_stale(stale: bool, as_of: datetime | None) -> None:
         print(f"STALE: the cache {since}, so this may be wrong.", file=sys.stderr)
 
 
+def warn_of_gaps(ignored: Sequence[str]) -> None:
+    if ignored:
+        print(plain(f"This may lack: {'; '.join(ignored)}."), file=sys.stderr)
+
+
 def warn_if_truncated(items: Iterable[NodeSummary | NodeTopology]) -> None:
     if names := [plain(each.name) for each in items if each.truncated]:
         print(f"Too large for NATS, and shown in part: {', '.join(names)}", file=sys.stderr)

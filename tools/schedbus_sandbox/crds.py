@@ -14,22 +14,22 @@ from schedbus_sandbox.manifests import Manifest
 
 def minimal_crds() -> list[Manifest]:
     return [
-        _crd("PodGroup", "podgroups.scheduling.volcano.sh", ["v1beta1"], short="pg"),
-        _crd(
+        minimal_crd("PodGroup", "podgroups.scheduling.volcano.sh", ["v1beta1"], short="pg"),
+        minimal_crd(
             "NodeResourceTopology",
             "noderesourcetopologies.topology.node.k8s.io",
             ["v1alpha1", "v1alpha2"],
             scope="Cluster",
             short="node-res-topo",
         ),
-        _crd(
+        minimal_crd(
             "NodeMetric",
             "nodemetrics.slo.koordinator.sh",
             ["v1alpha1"],
             scope="Cluster",
             status=True,
         ),
-        _crd(
+        minimal_crd(
             "BroadcastJob",
             "broadcastjobs.apps.kruise.io",
             ["v1alpha1", "v1beta1"],
@@ -52,7 +52,7 @@ def read_crds(folder: Path) -> list[Manifest]:
     return crds
 
 
-def _crd(
+def minimal_crd(
     kind: str,
     name: str,
     versions: Sequence[str],

@@ -84,6 +84,19 @@ def workloads() -> list[Manifest]:
     ]
 
 
+def waiting_gang() -> Manifest:
+    """It needs more GPUs than the workloads leave."""
+    return statefulset(
+        "finetune",
+        replicas=2,
+        cpu="2",
+        extended={GPU: "3"},
+        annotations={"scheduling.volcano.sh/group-min-member": "2"},
+        schedulerName="volcano",
+        tolerations=[_GPU_TOLERATION],
+    )
+
+
 def dataset() -> list[Manifest]:
     """A claim whose volume can be reached from one zone."""
     modes = ["ReadOnlyMany"]

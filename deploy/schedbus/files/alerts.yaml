@@ -111,3 +111,26 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.cluster }}: {{ $value | humanizePercentage }} of NRTs disagree with their node's pods."
+
+      - alert: SchedbusGpusStranded
+        expr: >-
+          sum by (namespace, cluster, resource) (schedbus_gpus{state="stranded"})
+          / sum by (namespace, cluster, resource) (schedbus_gpus) > 0.1
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.cluster }}: {{ $value | humanizePercentage }} of {{ $labels.resource }} is on nodes with no cpu or memory left."
+
+      - alert: SchedbusWorkFragmented
+        expr: max by (namespace, cluster) (schedbus_waiting_oldest_seconds{cause="fragmentation"}) > 1800
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.cluster }}: work has waited over half an hour for room that is free, but scattered."
+
+      - alert: SchedbusWorkNotTaken
+        expr: max by (namespace, cluster) (schedbus_waiting_oldest_seconds{cause="none"}) > 600
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.cluster }}: work waits with nothing in its way."

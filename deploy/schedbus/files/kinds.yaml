@@ -97,7 +97,22 @@ kinds:
     resources: [configmaps]
     namespace: volcano-system
     resourceNames: [volcano-scheduler-configmap]
+  clusterqueue:
+    apiGroups: [kueue.x-k8s.io]
+    resources: [clusterqueues]
+  localqueue:
+    apiGroups: [kueue.x-k8s.io]
+    resources: [localqueues]
+  cohort:
+    apiGroups: [kueue.x-k8s.io]
+    resources: [cohorts]
+  resourceflavor:
+    apiGroups: [kueue.x-k8s.io]
+    resources: [resourceflavors]
+  kueueworkload:
+    apiGroups: [kueue.x-k8s.io]
+    resources: [workloads]
 estimates: [pod, node, pendingpod, replicaset, statefulset, job, limitrange, namespace, priorityclass,
-  pdb, runtimeclass, resourcequota, pvc, pv, storageclass, podgroup, volcanoqueue, deviceclass, nrt, csidriver,
-  csinode, volumeattachment, csistoragecapacity, resourceslice, resourceclaim, resourceclaimtemplate,
-  devicetaintrule]
+  pdb, runtimeclass, resourcequota, pvc, pv, storageclass, localqueue, clusterqueue, cohort, resourceflavor,
+  kueueworkload, podgroup, volcanoqueue, deviceclass, nrt, csidriver, csinode, volumeattachment, csistoragecapacity,
+  resourceslice, resourceclaim, resourceclaimtemplate, devicetaintrule]

@@ -60,6 +60,7 @@ data:
     publish: {
       allow: [
         "{{ $live }}.capacity.*"
+        "{{ $live }}.waiting-work.>"
         "{{ $control }}.>"
         "_INBOX.>"
         {{- include "schedbus.onJetStream" (list $ "STREAM.LIST") }}

@@ -26,6 +26,7 @@ from schedbus.runtime.version import VERSION
 _ASK_AGAIN_SECONDS = 2.0
 _PROBE_SECONDS = 0.5
 _HEADER_ROOM = 256
+_ANSWERED_BY_ANY_RELEASE = ("status", "nodes", "topology", "estimate")
 _ERRORS = {400: InputError, 503: NotReadyError}
 
 
@@ -163,7 +164,9 @@ async def _ask_once(
     try:
         reply = await bus.request(subject, payload, timeout, headers)
     except NobodyThereError:
-        raise UnavailableError(f"no cache is running for cluster {bus.cluster!r}") from None
+        is_new = subject.rpartition(".")[2] not in _ANSWERED_BY_ANY_RELEASE
+        which = ", or only one that is too old for this query" if is_new else ""
+        raise UnavailableError(f"no cache is running for cluster {bus.cluster!r}{which}") from None
     if not reply.headers or "Nats-Service-Error-Code" not in reply.headers:
         return reply.data
     try:

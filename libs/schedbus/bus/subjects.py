@@ -9,6 +9,8 @@ from schedbus.model.events import Event
 from schedbus.model.pod import Pod
 
 NO_NODE = "_"
+WAITING_WORK = "waiting-work"
+"""No kind's name has a dash, so this cannot be a user's own."""
 INBOX = "_INBOX"
 SERVICE_INBOX = "_INBOX.schedbus"
 """Apart from other clients' replies, so that permissions can keep observers out."""
@@ -51,6 +53,9 @@ class Subjects:
 
     def capacity(self, node: str) -> str:
         return self.live(f"capacity.{token(node)}")
+
+    def waiting(self, code: str, namespace: str, name: str) -> str:
+        return self.live(f"{WAITING_WORK}.{code}.{_place(namespace, name[:253])}")
 
     def outcome(self, controller: str, result: str) -> str:
         return self.live(f"reconcile.{controller}.{result}")

@@ -4,6 +4,7 @@ from datetime import datetime
 
 from msgspec import field
 
+from schedbus.model import kueue
 from schedbus.model.devices import DeviceObjects
 from schedbus.model.events import Message
 from schedbus.model.pod import PodTemplate
@@ -85,7 +86,8 @@ class Component(Message, kw_only=True, omit_defaults=True):
     def beyond_old_caches(self) -> set[str]:
         """What it carries that a cache of release 0.1.0 passes over."""
         carried = {VOLUMES: self.has_volumes, DRA_CLAIMS: self.template.spec.resource_claims}
-        return {name for name, has in carried.items() if has}
+        queue = self.template.metadata.labels.get(kueue.QUEUE_LABEL, "")
+        return {name for name, has in (carried | {kueue.quota_of(queue): queue}).items() if has}
 
 
 class EstimateQuery(Message, kw_only=True, omit_defaults=True):

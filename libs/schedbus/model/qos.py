@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from schedbus.model.devices import IMPLICIT
 from schedbus.model.pod import Pod, PodSpec
 from schedbus.model.quantity import Quantity, nanos
 
@@ -34,6 +35,12 @@ def is_pinnable(resource: str) -> bool:
 def is_native(resource: str) -> bool:
     """Whether Kubernetes itself defines the resource, as opposed to a device plugin or a user."""
     return "/" not in resource or "kubernetes.io/" in resource
+
+
+def is_gpu(resource: str) -> bool:
+    """By the names that vendors give their extended resources and DeviceClasses."""
+    prefixes = ("gpu.", "nvidia.com/mig-", f"{IMPLICIT}gpu.", f"{IMPLICIT}mig.")
+    return resource.endswith("/gpu") or resource.startswith(prefixes)
 
 
 def is_scheduled(resource: str) -> bool:

@@ -67,6 +67,13 @@ kind_unconfirmed = LiveGauge(
 fingerprints = LiveGauge(
     "schedbus_fingerprints", "NRTs by the state of their pod fingerprint.", ("cluster", "state")
 )
+gpus = LiveGauge("schedbus_gpus", "GPUs by their state.", ("cluster", "resource", "state"))
+_CAUSE = ("cluster", "cause", "queue")
+waiting_work = LiveGauge(
+    "schedbus_waiting_work", "Gangs, workloads and bare pods that wait.", _CAUSE
+)
+waiting_pods = LiveGauge("schedbus_waiting_pods", "Their pods that have no node.", _CAUSE)
+waiting_oldest = LiveGauge("schedbus_waiting_oldest_seconds", "The longest of their waits.", _CAUSE)
 query_seconds = Histogram(
     "schedbus_query_duration_seconds",
     "Time to answer a query.",

@@ -1,6 +1,7 @@
 """A bound on the work of one estimate, counted in steps so that it needs no clock."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 import msgspec
 
@@ -19,7 +20,20 @@ class Budget:
     def __init__(self, steps: int | None = None, pause: Callable[[], None] = lambda: None) -> None:
         """`pause` is called every so often. It may wait, or raise to end the work."""
         self._left = self._paused_at = MAX_STEPS if steps is None else steps
-        self._pause = pause
+        self._steps, self._pause = self._left, pause
+
+    @property
+    def spent(self) -> int:
+        return self._steps - self._left
+
+    @contextmanager
+    def part(self, steps: int) -> Iterator["Budget"]:
+        """For one of many pieces of work, which may run out without ending the others."""
+        part = Budget(min(steps, self._left), self._pause)
+        try:
+            yield part
+        finally:
+            self.spend(part.spent)
 
     def spend(self, steps: int) -> None:
         """Call before the work, not after it."""

@@ -130,6 +130,13 @@ class CycleState:
             )
         return view
 
+    def freshness(self) -> tuple[datetime | None, bool]:
+        """When all that has been read was last confirmed, and whether any of it is stale."""
+        views = [view for view in self.read.values() if view.watched and not view.absent]
+        times = [view.as_of for view in views if view.as_of]
+        as_of = min(times) if times and len(times) == len(views) else None
+        return as_of, any(view.problem for view in views)
+
     def objects(self, kind: Kind[ObjectT]) -> ObjectStore[ObjectT]:
         """A kind that the caller has declared."""
         self.require(kind)

@@ -22,6 +22,9 @@ from schedbus.scheduling.state.nodes import Groups, Ints, Mask
 from schedbus.scheduling.state.table import Table
 from schedbus.scheduling.work import Work
 
+MORE_MAY_FIT = "its queue has other flavors with room, which are not counted"
+"""A doubt that can only mean a higher count, and so leaves a verdict sure."""
+
 
 class Assignment(NamedTuple):
     """Some new pods on one node."""

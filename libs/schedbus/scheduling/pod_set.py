@@ -25,6 +25,8 @@ class PodSet:
     partial: bool = False
     """Its labels, limits and containers are unknown."""
     refusal: AdmissionRefusal | None = None
+    exists: bool = False
+    """These are not more pods like the template, but stored ones, of which it is the first."""
 
     @classmethod
     def of(cls, component: Component, *, partial: bool = False) -> "PodSet":
@@ -64,7 +66,11 @@ class PodSet:
 
     def changed(self, **spec: Any) -> "PodSet":
         return PodSet(
-            self.component, structs.replace(self.spec, **spec), self.partial, self.refusal
+            self.component,
+            structs.replace(self.spec, **spec),
+            self.partial,
+            self.refusal,
+            self.exists,
         )
 
     def refused(self, kind: str, name: str, complaint: str) -> "PodSet":

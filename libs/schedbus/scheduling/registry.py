@@ -7,6 +7,7 @@ from schedbus.scheduling.admission.quota import ResourceQuotas
 from schedbus.scheduling.admission.runtime_class import RuntimeClasses
 from schedbus.scheduling.admission.tolerations import DefaultTolerations
 from schedbus.scheduling.framework import Profile
+from schedbus.scheduling.queues.kueue.plugin import Kueue
 from schedbus.scheduling.queues.volcano.plugin import Volcano
 from schedbus.scheduling.rules.affinity.rule import InterPodAffinity
 from schedbus.scheduling.rules.devices.rule import DynamicResources
@@ -33,6 +34,7 @@ DEFAULT = Profile(
         ResourceQuotas,
         ClaimLimits,
         ClaimQuotas,
+        Kueue,
         Volcano,
     ],
     rules=[

@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 
-from schedbus.model import volcano
+from schedbus.model import kueue, volcano
 from schedbus.model.estimates import Gang
+from schedbus.workloads.edits import labelled
 from schedbus.workloads.fields import Field
 from schedbus.workloads.objects import Manifest, Objects
-from schedbus.workloads.operators.builtin import KUEUE_LABEL
 from schedbus.workloads.roles import Role
 
 # Where an operator's object names the queue of the PodGroup that the operator makes.
@@ -59,9 +59,7 @@ def _annotated_minimum(manifest: Manifest) -> int:
 
 
 def _in_kueue(manifest: Manifest, role: Role) -> Role:
-    queues = (
-        each["metadata"]["labels"][KUEUE_LABEL].text() for each in (manifest.body, role.template)
-    )
-    if queue := next(filter(None, queues), ""):
-        role = replace(role, ignored=(*role.ignored, f"the quota of Kueue's queue {queue[:63]}"))
-    return role
+    """Kueue reads these labels from the job, and only its templates travel in a query."""
+    own = manifest.body["metadata"]["labels"]
+    labels = {key: own[key].text() for key in (kueue.QUEUE_LABEL, kueue.PRIORITY_LABEL) if own[key]}
+    return replace(role, template=labelled(role.template, labels)) if labels else role

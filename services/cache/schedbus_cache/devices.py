@@ -23,7 +23,7 @@ async def count_devices(
         for first in range(0, len(names), _NODES_AT_ONCE):
             found = device_usage(snapshot.state, names[first : first + _NODES_AT_ONCE])
             for node, classes in found.items():
-                counts[node] = {name: each.count for name, each in classes.items()}
+                counts[node] = {name: each.amount for name, each in classes.items()}
             await asyncio.sleep(0)
     return counts
 

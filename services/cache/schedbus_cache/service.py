@@ -9,10 +9,13 @@ from schedbus.bus.connection import Bus
 from schedbus.bus.queries import Endpoint, answering
 from schedbus.bus.rollcall import unwatched, watched_kinds
 from schedbus.bus.roster import Duty, Roster
-from schedbus.kinds import BUILTIN, check_kind_name
+from schedbus.bus.subjects import WAITING_WORK
+from schedbus.kinds import BUILTIN, PENDINGPOD, check_kind_name
 from schedbus.model.answers import ListQuery
 from schedbus.model.errors import InputError
 from schedbus.model.estimates import EstimateQuery
+from schedbus.model.usage import UsageQuery
+from schedbus.model.waiting import PendingQuery, WhyQuery
 from schedbus.runtime.health import Health
 from schedbus.runtime.settings import Settings
 from schedbus.runtime.tasks import run_all
@@ -20,14 +23,16 @@ from schedbus.scheduling import registry
 from schedbus.status import gather_status
 from schedbus.store.connection import Store
 from schedbus.store.reader import Cache
-from schedbus_cache import karmada
+from schedbus_cache import karmada, waiting
 from schedbus_cache.appliers import Appliers
+from schedbus_cache.backlog import BacklogReporter
 from schedbus_cache.capacity import announce_capacity
 from schedbus_cache.endpoints import Answer, endpoint
 from schedbus_cache.estimates import Estimator
 from schedbus_cache.gauges import FingerprintGauge, KindGauges
 from schedbus_cache.nodes import list_nodes
 from schedbus_cache.snapshot import Snapshot
+from schedbus_cache.solving import Solver
 from schedbus_cache.topology import list_topology
 
 _MIRRORED = frozenset(kind.name for kind in registry.DEFAULT.kinds)
@@ -63,7 +68,8 @@ class ClusterCache:
         self._roster = Roster(bus, health, "cache")
         self._appliers = Appliers(bus, store, settings.stale_after, settings.marker_interval)
         self.snapshot = Snapshot(store, registry.DEFAULT, settings.stale_after, self._left_out)
-        self.estimator = Estimator(self.snapshot, bus.cluster)
+        self._solver = Solver(self.snapshot, bus.cluster)
+        self.estimator = Estimator(self._solver)
 
     async def run(self) -> None:
         cluster = self._bus.cluster
@@ -91,6 +97,11 @@ class ClusterCache:
             cache, cluster = Cache(self.store, self.settings.stale_after), self._bus.cluster
             interval = self.settings.marker_interval * 5
             duties["fingerprints"] = FingerprintGauge(self.snapshot, cache, cluster, interval).run
+        if self.settings.http or PENDINGPOD.name in self._kinds:
+            pace, with_gpus = self.settings.marker_interval * 2.5, bool(self.settings.http)
+            duties[WAITING_WORK] = BacklogReporter(
+                self._solver, self._bus, pace, with_gpus=with_gpus
+            ).run
         return duties | {"capacity": partial(announce_capacity, self.snapshot, self._bus)}
 
     def _cached(self) -> list[str]:
@@ -100,13 +111,16 @@ class ClusterCache:
         return self._not_chosen | unwatched(_MIRRORED, self._roster.replicas)
 
     def _endpoints(self) -> dict[str, Endpoint]:
-        cluster, snapshot = self._bus.cluster, self.snapshot
+        cluster, snapshot, solver = self._bus.cluster, self.snapshot, self._solver
         status = partial(gather_status, self._bus, self.store, self.settings.stale_after)
         answers: dict[str, tuple[type, Answer[Any]]] = {
             "status": (dict, lambda _query, _size: status()),
             "nodes": (ListQuery, partial(list_nodes, snapshot, cluster)),
             "topology": (ListQuery, partial(list_topology, snapshot, self.store, cluster)),
             "estimate": (EstimateQuery, lambda query, _size: self.estimator.answer(query)),
+            "why": (WhyQuery, partial(waiting.explain, solver, Cache(self.store, None))),
+            "pending": (PendingQuery, partial(waiting.list_pending, solver)),
+            "usage": (UsageQuery, partial(waiting.list_usage, solver)),
         }
         return {name: endpoint(cluster, name, *answer) for name, answer in answers.items()}
 

@@ -90,10 +90,9 @@ class Snapshot:
         stub = min(checkpoint.stubs, default="") if checkpoint else ""
         return KindView(problem=self._problem(kind), as_of=self._confirmed_at(kind), stub=stub)
 
-    async def settle(self, *, with_pods: bool = False) -> None:
-        """Call within `current`. Brings the rules' tables up to date, and all pods if asked."""
-        if with_pods:
-            await self._load(self.nodes)
+    async def settle(self, *, with_pods_of: Iterable[str] = ()) -> None:
+        """Call within `current`. Brings the rules' tables up to date, and these nodes' pods."""
+        await self._load(with_pods_of)
         while not self.state.settled:
             try:
                 self.state.settle(_CHANGES_AT_ONCE)

@@ -26,6 +26,9 @@ _ACCEPTED = ("cluster_name", "log_level")
 
 _OUR_COMMANDS = (
     "schedbus top",
+    "schedbus pending",
+    "schedbus why statefulset/finetune",
+    "schedbus usage",
     "schedbus nodes --group-by pool",
     "schedbus topology",
     "schedbus estimate --like statefulset/render",

@@ -12,7 +12,7 @@ from schedbus.model.labels import parse_selector
 from schedbus.runtime.settings import Settings
 from schedbus.runtime.tasks import run_all
 from schedbus_cli.live import Sieve, decode, gap_line, known_kind, line
-from schedbus_cli.options import Output, Selector, new_app, with_settings
+from schedbus_cli.options import Namespace, Output, Selector, new_app, with_settings
 from schedbus_cli.output import plain
 
 app = new_app()
@@ -23,7 +23,10 @@ app = new_app()
 async def tail(
     settings: Settings,
     kind: Annotated[
-        str, typer.Argument(help="A kind, `capacity` or `reconcile`.", show_default=False)
+        str,
+        typer.Argument(
+            help="A kind, `capacity`, `reconcile` or `waiting-work`.", show_default=False
+        ),
     ] = "",
     node: Annotated[str, typer.Option(metavar="NAME", help="Only this node and its pods.")] = "",
     types: Annotated[
@@ -31,9 +34,7 @@ async def tail(
         typer.Option("--type", metavar="TYPE", help="Such as deleted, or error. Repeatable."),
     ] = None,
     view: Annotated[str, typer.Option(metavar="NAME", help="Pods in or leaving this view.")] = "",
-    namespace: Annotated[
-        str, typer.Option("-n", "--namespace", metavar="NAME", help="Only this namespace.")
-    ] = "",
+    namespace: Namespace = "",
     selector: Selector = "",
     count: Annotated[
         int, typer.Option(min=0, metavar="N", help="Stop after this many; 0 never.")

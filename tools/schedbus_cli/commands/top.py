@@ -11,7 +11,7 @@ from schedbus.client import Client
 from schedbus.model.errors import InputError
 from schedbus.model.labels import parse_selector
 from schedbus.runtime.settings import Settings
-from schedbus_cli.options import Selector, new_app, with_settings
+from schedbus_cli.options import Namespace, Selector, new_app, with_settings
 
 app = new_app()
 
@@ -27,8 +27,9 @@ async def top(
     sort: Annotated[
         str, typer.Option(metavar="BY", help="name, or a resource: the fullest first.")
     ] = "name",
+    namespace: Namespace = "",
 ) -> None:
-    """Watch nodes fill and empty, with live events and the work queues.
+    """Watch nodes fill and empty, with waiting work, usage and live events.
 
     It needs only NATS, and costs the API server nothing. Set NO_COLOR for no colour.
     """
@@ -40,7 +41,10 @@ async def top(
         from schedbus_cli.top.feed import Feed
         from schedbus_cli.top.fleet import Choice
 
-        screen = Top(Feed(client), Choice(selector=selector, group_by=group_by, sort=sort))
+        screen = Top(
+            Feed(client),
+            Choice(selector=selector, group_by=group_by, sort=sort, namespace=namespace),
+        )
         # Or `kill` would leave the terminal raw.
         asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, screen.exit)
         await screen.run_async()

@@ -32,6 +32,7 @@ app = new_app()
 _ACCEPTED = ("kube", "filter", "reconciler", "cluster_name", "kinds", "log_level", "stale_after")
 _COMMANDS = (
     "schedbus top",
+    "schedbus pending",
     "schedbus nodes",
     "schedbus estimate --request cpu=2,memory=4Gi",
     "schedbus tail",

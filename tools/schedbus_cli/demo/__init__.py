@@ -1,6 +1,6 @@
 """The demo's steps. Each acts on a real cluster, and tells only what it then observed."""
 
-from schedbus_cli.demo import controllers, observing
+from schedbus_cli.demo import controllers, observing, waiting
 from schedbus_cli.demo.tour import Step, take_tour
 
 STEPS: dict[str, Step] = {
@@ -11,6 +11,7 @@ STEPS: dict[str, Step] = {
     "Spare capacity is written to each NUMA zone": controllers.zones,
     "Deleting an NRT clears its sync context": controllers.cleanup,
     "A BroadcastJob follows the nodes": controllers.broadcast,
+    "A gang waits, and is told why": waiting.gang,
     "An estimate counts devices and volumes": observing.claims,
     "An estimate, with its reasons": observing.estimate,
 }

@@ -11,25 +11,29 @@ from textual.widgets import Input
 
 from schedbus.model.answers import NodeSummary
 from schedbus.model.errors import InputError
-from schedbus_cli import live, usage
+from schedbus.model.waiting import Pending, WaitingItem
+from schedbus_cli import usage
 from schedbus_cli.output import plain
 from schedbus_cli.top.banner import banner, judge
-from schedbus_cli.top.feed import GAP, Feed
+from schedbus_cli.top.feed import Feed
 from schedbus_cli.top.fleet import Choice, Row, arrange, matcher
 from schedbus_cli.top.lines import Lines
+from schedbus_cli.top.lower import HELP, event_line, shown_events, work_page
 from schedbus_cli.top.panes import node_page, queue_page
 from schedbus_cli.top.table import Table
 from schedbus_cli.top.text import fit
+from schedbus_cli.top.work import Question
 
-Pane = Literal["events", "queues"]
-Question = Literal["search", "group_by"]
+Pane = Literal["events", "queues", "waiting", "usage", "help"]
+Prompt = Literal["search", "group_by", "namespace"]
 
 _REDRAW_SECONDS = 0.5
-_KEYS = "enter open  / filter  g group  s sort  r reverse  e events  w queues  q quit"
-_NODE_KEYS = "esc back  ↑↓ scroll  e events  w queues  q quit"
+_KEYS = "enter open  / filter  s sort  p pending  u usage  e events  ? help  q quit"
+_NODE_KEYS = "esc back  ↑↓ scroll  p pending  u usage  e events  ? help  q quit"
 _HINTS = {
     "search": "Filter by name, status or label=value. enter keep  esc clear",
     "group_by": "Group by a label. → complete  enter keep  esc clear",
+    "namespace": "Only this namespace's waiting work, usage and events. enter keep  esc clear",
 }
 
 
@@ -39,10 +43,10 @@ class Top(App[None]):
     CSS = """
     Screen { overflow: hidden; }
     Lines { overflow: hidden; height: 1; background: ansi_default; }
-    #nodes, #node, #pane {
+    #nodes, #node, #pane, #waiting {
         height: 2fr; overflow-y: scroll; scrollbar-size-vertical: 0;
     }
-    #pane { height: 1fr; }
+    #pane, #waiting { height: 1fr; }
     Input { padding: 0 1; }
     """
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -51,6 +55,11 @@ class Top(App[None]):
         # With priority, or what is typed right after them would arrive before the prompt does.
         Binding("slash", "ask('search')", priority=True),
         Binding("g", "ask('group_by')", priority=True),
+        Binding("n", "ask('namespace')", priority=True),
+        Binding("p", "pane('waiting')"),
+        Binding("u", "pane('usage')"),
+        Binding("question_mark", "pane('help')"),
+        Binding("m", "nodemetrics"),
         Binding("s", "sort"),
         Binding("r", "reverse"),
         Binding("e", "pane('events')"),
@@ -66,7 +75,8 @@ class Top(App[None]):
         self.feed = feed
         self.choice = choice
         self._pane: Pane | None = "events"
-        self._question: Question | None = None
+        self._explaining: WaitingItem | None = None
+        self._question: Prompt | None = None
         self._complaint = ""
         self._table = Table.lay_out(arrange((), choice), choice, 80)
         self._drawn: object = None
@@ -75,12 +85,13 @@ class Top(App[None]):
             part.can_focus = False
         self._list = Lines("nodes", has_cursor=True)
         self._node, self._lower = Lines("node"), Lines("pane")
+        self._waiting = Lines("waiting", has_cursor=True)
         self._input = Input(compact=True, max_length=1000)
 
     def compose(self) -> ComposeResult:
         parts = self._parts
         yield from (parts["banner"], parts["head"], self._list, self._node)
-        yield from (parts["rule"], self._lower, self._input, parts["keys"])
+        yield from (parts["rule"], self._lower, self._waiting, self._input, parts["keys"])
 
     def on_mount(self) -> None:
         self.run_worker(self.feed.run())
@@ -141,19 +152,35 @@ class Top(App[None]):
                 self._list.action_move(moved - self._list.cursor)
 
     def _draw_pane(self, width: int) -> None:
-        self._lower.display = self._pane is not None
+        pane, namespace, work = self._pane, self.choice.namespace, self.feed.work
+        work.ask(Question(pane or "", namespace, self._explaining))
+        is_list = pane == "waiting" and not self._explaining
+        self._waiting.display, self._lower.display = is_list, bool(pane) and not is_list
         hint = "↑↓ scroll, tab to leave" if self._lower.has_focus else "tab to scroll"
-        title = f"{(self._pane or '').capitalize()} ({hint})"
-        self._fix("rule", [_rule(title, width)] if self._pane else [])
-        if self._pane == "queues":
+        hint = "enter to explain" if is_list else "esc to go back" if self._explaining else hint
+        where = f" in {namespace}" if namespace and pane not in ("queues", "help") else ""
+        head = [_rule(f"{pane.capitalize()}{where} ({hint})", width)] if pane else []
+        if is_list:
+            lines = work_page(work, width)
+            head += [Text(lines.pop(0).plain, "bold")]
+            self._waiting.show_all(lines)
+        elif pane in ("waiting", "usage"):
+            self._lower.show_all(work_page(work, width))
+        elif pane == "help":
+            self._lower.show_all([Text(line) for line in HELP.split("\n")])
+        elif pane == "queues":
             self._lower.show_all(queue_page(self.feed.status, width))
-        elif not self.feed.events:
+        else:
+            self._draw_events()
+        self._fix("rule", head)
+
+    def _draw_events(self) -> None:
+        if not (events := shown_events(self.feed.events, self.choice.namespace)):
             self._lower.show_all(
                 [Text("Changes and reconciles appear here as they happen.", "dim")]
             )
         elif not self._lower.scroll_offset.y:  # It holds still for someone who has scrolled.
-            events = list(self.feed.events)
-            self._lower.show(len(events), lambda index: _event(*events[index]))
+            self._lower.show(len(events), lambda index: event_line(*events[index]))
 
     def _fix(self, name: str, lines: list[Text]) -> None:
         self._parts[name].styles.height = len(lines)
@@ -171,9 +198,21 @@ class Top(App[None]):
     def _settle(self) -> None:
         self._question, self._complaint = None, ""
         self.redraw()
-        self.set_focus(self._node if self.feed.detail else self._list)
+        if self._pane == "waiting":
+            self.set_focus(self._lower if self._explaining else self._waiting)
+        else:
+            self.set_focus(self._node if self.feed.detail else self._list)
+
+    def _explain(self) -> None:
+        answer, at = self.feed.work.answer, self._waiting.cursor
+        if isinstance(answer, Pending) and at < len(answer.items):
+            self._explaining = answer.items[at]
+            self._settle()
 
     def action_open(self) -> None:
+        if self._waiting.has_focus:
+            self._explain()
+            return
         if self.feed.detail or (row := self._chosen()) is None:
             return
         if isinstance(row, NodeSummary):
@@ -186,6 +225,10 @@ class Top(App[None]):
     def action_leave(self) -> None:
         if self._question == "group_by":
             self._choose(replace(self.choice, group_by=""))
+        elif self._question == "namespace":
+            self.choice = replace(self.choice, namespace="")
+        elif self._explaining and not self._question:
+            self._explaining = None
         elif self.feed.detail:
             self.feed.open(None)
         elif self.choice.search:
@@ -195,7 +238,7 @@ class Top(App[None]):
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return action != "ask" or not (self._question or self.feed.detail)
 
-    def action_ask(self, question: Question) -> None:
+    def action_ask(self, question: Prompt) -> None:
         labels = {key for node in self.feed.nodes.values() for key in node.labels}
         self._input.suggester = SuggestFromList(sorted(labels)) if question == "group_by" else None
         self._input.value = getattr(self.choice, question)
@@ -216,6 +259,8 @@ class Top(App[None]):
     def on_input_submitted(self, event: Input.Submitted) -> None:
         if self._question == "group_by":
             self._choose(replace(self.choice, group_by=event.value.strip(), toggled=frozenset()))
+        elif self._question == "namespace":
+            self.choice = replace(self.choice, namespace=event.value.strip())
         if not self._complaint:
             self._settle()
 
@@ -227,8 +272,11 @@ class Top(App[None]):
     def action_reverse(self) -> None:
         self._choose(replace(self.choice, reverse=not self.choice.reverse))
 
+    def action_nodemetrics(self) -> None:
+        self.feed.hears_nodemetrics = not self.feed.hears_nodemetrics
+
     def action_pane(self, pane: Pane) -> None:
-        self._pane = None if pane == self._pane else pane
+        self._pane, self._explaining = None if pane == self._pane else pane, None
         self._lower.action_end(-1)
         self._settle()
 
@@ -240,10 +288,3 @@ def _identity(row: Row) -> tuple[type, str]:
 def _rule(title: str, width: int) -> Text:
     title = fit(title, width - 4).rstrip()
     return Text.assemble(("── ", "dim"), (title, "bold"), (" " + "─" * width, "dim"))
-
-
-def _event(subject: str, data: bytes) -> Text:
-    if subject == GAP:
-        return Text(live.gap_line(data.decode()), "yellow")
-    message = live.decode(subject, data)
-    return Text(live.line(message) if message else plain(f"unreadable: {subject}"))

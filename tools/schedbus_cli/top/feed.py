@@ -11,8 +11,9 @@ import msgspec
 from msgspec.structs import replace
 
 from schedbus.bus.connection import Handler, Undo
+from schedbus.bus.subjects import WAITING_WORK
 from schedbus.client import Client
-from schedbus.kinds import NODE
+from schedbus.kinds import NODE, NODEMETRIC
 from schedbus.model.answers import NodeSummary
 from schedbus.model.errors import UNREADABLE, SchedbusError, describe
 from schedbus.model.events import Capacity, Event, EventType, Outcome
@@ -23,6 +24,7 @@ from schedbus.model.zones import NodeTopology
 from schedbus.runtime.tasks import run_all, wait
 from schedbus_cli import live
 from schedbus_cli.top.banner import Link, node_state
+from schedbus_cli.top.work import WorkFeed
 
 EVENTS_KEPT = 500
 GAP = ""
@@ -53,6 +55,9 @@ class Feed:
         """Moves whenever `nodes` does."""
         self.events: deque[tuple[str, bytes]] = deque(maxlen=EVENTS_KEPT)
         """The newest first, and not decoded: on a busy cluster few are ever looked at."""
+        self.hears_nodemetrics = False
+        """Each node reports one every minute, which would drown the other events."""
+        self.work = WorkFeed(client)
         self.status: Status | None = None
         self.detail: Detail | None = None
         self._client = client
@@ -83,13 +88,14 @@ class Feed:
             f"*.{how}.>": self._hear_event for how in get_args(EventType)
         }
         handlers |= {"capacity.*": self._hear_capacity, "reconcile.>": self._hear_outcome}
+        handlers[f"{WAITING_WORK}.>"] = self._log
         async with AsyncExitStack() as stack:
             await stack.enter_async_context(bus.arrangement(self._connected))
             for subject, handler in handlers.items():
                 await stack.enter_async_context(
                     bus.subscription(bus.subjects.live(subject), handler)
                 )
-            await run_all(self._keep_polling(), self._keep_detail())
+            await run_all(self._keep_polling(), self._keep_detail(), self.work.run())
 
     async def _connected(self, _: object) -> Undo:
         self._connections += 1
@@ -160,12 +166,13 @@ class Feed:
         detail.node, detail.problem = nodes.items[0], ""
 
     def _hear_event(self, subject: str, data: bytes) -> None:
-        if subject.split(".", 3)[2] == NODE.name:
+        if (kind := subject.split(".", 3)[2]) == NODE.name:
             try:
                 self._take(NODE.decode_event(data))
             except UNREADABLE:
                 return
-        self._log(subject, data)
+        if kind != NODEMETRIC.name or self.hears_nodemetrics:
+            self._log(subject, data)
 
     def _hear_capacity(self, _: str, data: bytes) -> None:
         try:

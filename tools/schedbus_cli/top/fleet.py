@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from typing import TypeVar
 
 from schedbus.model.answers import NodeSummary
-from schedbus.model.devices import IMPLICIT
 from schedbus.model.labels import parse_selector, selects
+from schedbus.model.qos import is_gpu
 from schedbus_cli import usage
 from schedbus_cli.usage import Group
 
@@ -23,6 +23,8 @@ class Choice:
     selector: str = ""
     search: str = ""
     group_by: str = ""
+    namespace: str = ""
+    """Of the lower pane."""
     sort: str = "name"
     reverse: bool = False
     toggled: frozenset[str] = frozenset()
@@ -36,11 +38,6 @@ class Fleet:
     """Those of every node, so that a search does not move the columns."""
     rows: list[Row] = field(default_factory=list)
     folded: frozenset[str] = frozenset()
-
-
-def is_gpu(resource: str) -> bool:
-    prefixes = ("gpu.", "nvidia.com/mig-", f"{IMPLICIT}gpu.", f"{IMPLICIT}mig.")
-    return resource.endswith("/gpu") or resource.startswith(prefixes)
 
 
 def matcher(search: str) -> Callable[[NodeSummary], bool]:

@@ -4,13 +4,13 @@ from rich.text import Text
 
 from schedbus.model.answers import NodeSummary
 from schedbus.model.devices import IMPLICIT
+from schedbus.model.qos import is_gpu
 from schedbus.model.status import Status
 from schedbus_cli import usage
 from schedbus_cli.commands import topology
 from schedbus_cli.output import amount, plain, table
 from schedbus_cli.queues import queue_name, queue_table, retry_in
 from schedbus_cli.top.feed import Detail
-from schedbus_cli.top.fleet import is_gpu
 from schedbus_cli.top.table import gauge
 from schedbus_cli.top.text import fit, wrapped
 
@@ -52,7 +52,9 @@ def queue_page(status: Status | None, width: int) -> list[Text]:
             about = f"! {queue_name(queue)} {each.key}: attempt {each.attempts}{retry}"
             lines += _lines(plain(about), width, "red") + _lines(plain(f"    {each.error}"), width)
         if (more := queue.failing_count - len(queue.failing)) > 0:
-            lines += _lines(plain(f"! {queue_name(queue)}: {more} more in `schedbus queue`"), width)
+            lines += _lines(
+                plain(f"! {queue_name(queue)}: {more} more in `schedbus workqueue`"), width
+            )
     return lines
 
 

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from rich.text import Text
 
 from schedbus.model.answers import NodeSummary
+from schedbus.model.qos import is_gpu
 from schedbus_cli import usage
 from schedbus_cli.output import amount
-from schedbus_cli.top.fleet import Choice, Fleet, Row, is_gpu
+from schedbus_cli.top.fleet import Choice, Fleet, Row
 from schedbus_cli.top.text import fit
 
 _STATUS = 11

@@ -52,7 +52,7 @@ class ResourceQuotas(AdmissionPlugin):
         for quota in sorted(quotas, key=lambda each: each.key):
             unit, earlier = _charge(quota, demand.unit, demand), _charge(quota, coming, demand)
             limits += _lines(quota, unit, earlier, _shared_charge(quota, demand))
-            if mine := [each for each in demand.unit if _applies(quota, each)]:
+            if mine := [e for e in demand.unit if not e.exists and _applies(quota, e)]:
                 limits += () if any(each.partial for each in mine) else _uncounted(quota)
                 refusals += (refusal for each in mine for refusal in _unstated(quota, each))
         tightest = min(limits, key=lambda e: (e.replicas, e.name, e.resource), default=None)
@@ -95,7 +95,8 @@ def _concerns_pods(line: str) -> bool:
 def _charge(quota: ResourceQuota, pods: Mapping[PodSet, int], demand: Demand) -> Nanos:
     total: Nanos = {}
     for pod_set, count in pods.items():
-        usage = quota_usage(pod_set.spec) if _applies(quota, pod_set) else {}
+        is_due = not pod_set.exists and _applies(quota, pod_set)
+        usage = quota_usage(pod_set.spec) if is_due else {}
         # Scopes are about pods, so a quota that has any counts no other object.
         if quota.metadata.namespace == pod_set.namespace and not scopes_of(quota):
             usage |= demand.charges[pod_set]

@@ -1,59 +1,23 @@
 """Requests against what each node has left, pod slots included."""
 
-import copy
 import operator
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import reduce
-from typing import Self
 
 import numpy as np
 
-from schedbus.kinds import NODE
 from schedbus.kinds.devices import DEVICECLASS
 from schedbus.model.qos import is_native
-from schedbus.model.quantity import Amounts, readable_amounts
+from schedbus.model.quantity import Amounts
 from schedbus.model.requests import effective_request
 from schedbus.scheduling.capacity import TOO_MANY_PODS, NodeCapacity, Reason
 from schedbus.scheduling.cycle import CycleState
 from schedbus.scheduling.framework import Assignment, Rule
 from schedbus.scheduling.pod_set import PodSet
 from schedbus.scheduling.rules.devices.extended import backed_resources
-from schedbus.scheduling.state.cluster import ClusterState
-from schedbus.scheduling.state.nodes import INT64_MAX, Ints, rearranged
-from schedbus.scheduling.state.table import Changes, Table
-
-
-class ResourceTable(Table):
-    """By resource and row. Both amounts are 0 on a node that lacks the resource."""
-
-    def __init__(self) -> None:
-        self.allocatable: dict[str, Ints] = {}
-        self.free: dict[str, Ints] = {}
-        """Below zero on a node that is overdrawn."""
-
-    def update(self, state: ClusterState, changes: Changes) -> None:
-        rows, nodes = state.index.rows, state.objects(NODE)
-        for name in changes.nodes:
-            if (row := rows.get(name)) is None:
-                continue
-            amounts = readable_amounts(nodes[name].status.allocatable)
-            requested = state.totals_of(name).requested
-            for resource in amounts.keys() - self.free.keys():
-                self.allocatable[resource], self.free[resource] = np.zeros((2, len(rows)), np.int64)
-            for resource, free in self.free.items():
-                amount = max(amounts.get(resource, 0), 0)
-                left = amount - requested.get(resource, 0) if amount else 0
-                self.allocatable[resource][row] = min(amount, INT64_MAX)
-                free[row] = min(max(left, -INT64_MAX), INT64_MAX)
-
-    def rearrange(self, sources: Ints) -> None:
-        moved = {name: rearranged(column, sources) for name, column in self.allocatable.items()}
-        self.allocatable = {name: column for name, column in moved.items() if column.any()}
-        self.free = {name: rearranged(self.free[name], sources) for name in self.allocatable}
-
-    def copy(self) -> Self:
-        return copy.deepcopy(self)
+from schedbus.scheduling.state.nodes import INT64_MAX, Ints
+from schedbus.scheduling.state.resources import ResourceTable
 
 
 class NodeResources(Rule):

@@ -39,6 +39,9 @@ class Cluster:
     view_of: Callable[[Kind[Any]], KindView] = lambda kind: KindView()
     name: str = ""
 
+    def cycle(self, budget: Budget, *, allow_stale: bool = False) -> CycleState:
+        return CycleState(self.state, budget, view_of=self.view_of, allow_stale=allow_stale)
+
     def fork(self) -> "Cluster":
         """The same, and it stays so whatever happens to this one."""
         views = {kind: self.view_of(kind) for kind in self.profile.kinds}
@@ -131,9 +134,6 @@ def _ties(each: Evaluation) -> object:
 
 
 def _describe_sources(answer: Estimate, query: EstimateQuery, cycle: CycleState) -> None:
-    views = [view for view in cycle.read.values() if view.watched and not view.absent]
-    times = [view.as_of for view in views if view.as_of]
-    answer.as_of = min(times) if times and len(times) == len(views) else None
-    answer.stale = any(view.problem for view in views)
+    answer.as_of, answer.stale = cycle.freshness()
     carried = {name for each in query.components for name in each.beyond_old_caches}
     answer.ignored = sorted(cycle.ignored | (set(query.ignored) - carried))

@@ -53,12 +53,12 @@ def _node_reasons(reasons: Sequence[Reason], groups: Ints) -> list[NodeReason]:
         )
         if reason.free is not None:
             each.resource, each.requested = reason.resource, reason.requested
-            each.free, each.most_free = _total_and_most(reason.free[groups == group])
+            each.free, each.most_free = total_and_most(reason.free[groups == group])
         found.append(each)
     return sorted(found, key=lambda each: (-each.nodes, each.message, each.code))
 
 
-def _total_and_most(amounts: Ints) -> tuple[int, int]:
+def total_and_most(amounts: Ints) -> tuple[int, int]:
     most = int(amounts.max())
     overflows = most * len(amounts) >= 2**63
     return sum(amounts.tolist()) if overflows else int(amounts.sum()), most

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Mapping
 
 from schedbus.model.estimates import Estimate, EstimateQuery, Shortfall
-from schedbus.scheduling.framework import Assignment
+from schedbus.scheduling.framework import MORE_MAY_FIT, Assignment
 from schedbus.scheduling.pod_set import PodSet, total_request
 from schedbus.scheduling.solve.evaluate import Evaluation
 from schedbus.scheduling.solve.first_fit import FirstFit
@@ -15,7 +15,7 @@ Pods = Mapping[PodSet, int]
 
 
 def add_verdict(answer: Estimate, query: EstimateQuery, found: Evaluation) -> None:
-    unit, doubts = found.unit, found.node_doubts.union(answer.inexact)
+    unit, doubts = found.unit, found.node_doubts.union(answer.inexact) - {MORE_MAY_FIT}
     sets = query.wanted_sets if query.together and query.wanted_sets is not None else 1
     first = next(iter(unit))
     has_minimum = sets == 1 and any(_least(each) < each.replicas for each in unit)

@@ -26,8 +26,10 @@ _NO_PODS = Totals()
 class PodsNotLoadedError(Exception):
     """Load the pods of these nodes, and try again."""
 
-    def __init__(self, nodes: Sequence[str]) -> None:
+    def __init__(self, nodes: Sequence[str], *, of_all: bool = False) -> None:
         self.nodes = nodes
+        self.of_all = of_all
+        """The other nodes' pods are needed too, and happen to be there."""
 
 
 class ClusterState:
@@ -96,7 +98,7 @@ class ClusterState:
     def pods(self) -> ObjectStore[Pod]:
         """The bound pods of every node. There may be some of nodes that do not exist."""
         if missing := self.unloaded(self.objects(NODE)):
-            raise PodsNotLoadedError(missing)
+            raise PodsNotLoadedError(missing, of_all=True)
         return self.objects(POD)
 
     def by_priority(self, node: str) -> Mapping[int, Totals]:

@@ -3,14 +3,13 @@
 import json
 from collections.abc import Iterator
 
+from schedbus.model import kueue
 from schedbus.workloads.edits import extended, labelled
 from schedbus.workloads.fields import Field
 from schedbus.workloads.objects import Manifest, Objects
 from schedbus.workloads.roles import Readers, Role
 from schedbus.workloads.storage import claim_templates, without_replaced_volumes
 from schedbus.workloads.templates import refuse_misplaced
-
-KUEUE_LABEL = "kueue.x-k8s.io/queue-name"
 
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 _DAEMONS_TOLERATE = {
@@ -107,8 +106,8 @@ def _job(manifest: Manifest, _: Objects) -> Iterator[Role]:
 
 def _cron_job(manifest: Manifest, _: Objects) -> Iterator[Role]:
     job = manifest.body["spec"]["jobTemplate"]
-    queue = job["metadata"]["labels"][KUEUE_LABEL].text()
-    pod = labelled(job["spec"]["template"], {KUEUE_LABEL: queue} if queue else {})
+    queue = job["metadata"]["labels"][kueue.QUEUE_LABEL].text()
+    pod = labelled(job["spec"]["template"], {kueue.QUEUE_LABEL: queue} if queue else {})
     yield Role(pod, pods_at_once(job["spec"]))
 
 

@@ -8,8 +8,8 @@ from schedbus.kinds import POD
 from schedbus.model.estimates import EstimateQuery
 from schedbus.scheduling.rules.affinity.table import AntiAffinityTable
 from schedbus.scheduling.rules.numa.table import ZoneTable
-from schedbus.scheduling.rules.resources import ResourceTable
 from schedbus.scheduling.solve.estimate import estimate
+from schedbus.scheduling.state.resources import ResourceTable
 from tests.support.clusters import (
     GPU,
     HOST,

@@ -1,5 +1,6 @@
 import pytest
 
+from schedbus import read_workload
 from schedbus.model.errors import InputError
 from tests.support.objects import node
 from tests.unit.workloads.samples import (
@@ -75,5 +76,6 @@ QUEUED = {"labels": {"kueue.x-k8s.io/queue-name": "team"}}
         manifest("apps/v1", "Deployment", spec={"template": annotated(sized(), **QUEUED)}),
     ],
 )
-def test_kueues_queue_is_named(job):
-    assert answer_on([node("a")], job).ignored == ["the quota of Kueue's queue team"]
+def test_kueues_queue_applies_and_an_older_cache_names_it(job):
+    assert answer_on([node("a")], job).queue.reason == "there is no LocalQueue default/team"
+    assert read_workload(job).query().ignored == ("the quota of Kueue's queue team",)

@@ -14,6 +14,7 @@ from schedbus.scheduling.queues.volcano.session import Session
 from schedbus.scheduling.work import Work
 
 KIND = "PodGroup"
+WAITING_PHASES = ("Pending", "Inqueue")
 
 
 def waiting_groups(
@@ -27,7 +28,7 @@ def waiting_groups(
         meta, minimum = group.metadata, max(group.spec.min_member or 0, 1)
         placed = members[group.key].placed.total() if group.key in members else 0
         own = unbound.pop(group.key, [])
-        if own or (placed < minimum and group.status.phase in ("Pending", "Inqueue")):
+        if own or (placed < minimum and group.status.phase in WAITING_PHASES):
             says = next((each.message for each in group.status.conditions), "")
             yield Work(
                 KIND,
@@ -37,6 +38,7 @@ def waiting_groups(
                 own,
                 minimum=minimum,
                 placed=placed,
+                declared=counted(group.spec.min_resources),
                 queue=group.queue,
                 scheduler_says=says,
                 source=group,

@@ -23,7 +23,7 @@ from schedbus.scheduling.queues.volcano.ledger import Ledger, Members, counted
 from schedbus.scheduling.queues.volcano.session import Session
 from schedbus.scheduling.queues.volcano.table import LedgerTable
 from schedbus.scheduling.queues.volcano.unmodelled import NO_QUEUES, unmodelled
-from schedbus.scheduling.rules.resources import ResourceTable
+from schedbus.scheduling.state.resources import ResourceTable
 from schedbus.scheduling.work import Work
 
 SYSTEM = "volcano"
@@ -76,7 +76,14 @@ class Volcano(QueuePlugin):
         self.cycle.budget.spend(len(pods) + 2 * len(every))
         if not self.cycle.require(PODGROUP):
             return ()
-        chosen = [each for each in every if namespace in ("", each.metadata.namespace)]
+        named = {group_key(pod.metadata) for pod in own}
+        # Only these can be waiting, and the ledger would load every pod of the cluster.
+        chosen = [
+            each
+            for each in every
+            if namespace in ("", each.metadata.namespace)
+            and (each.status.phase in groups.WAITING_PHASES or each.key in named)
+        ]
         return groups.waiting_groups(chosen, own, self._ledger.members if chosen else {})
 
     def causes(self, work: Work) -> Iterator[Cause]:

@@ -10,9 +10,9 @@ from schedbus.model.node import Totals
 from schedbus.model.volcano import group_key
 from schedbus.scheduling.cycle import CycleState
 from schedbus.scheduling.queues.volcano.ledger import Ledger, Members, draw_up, members_by_group
-from schedbus.scheduling.rules.resources import ResourceTable
 from schedbus.scheduling.state.cluster import ClusterState
 from schedbus.scheduling.state.nodes import Ints
+from schedbus.scheduling.state.resources import ResourceTable
 from schedbus.scheduling.state.table import Changes, Table
 
 _STEPS_FOR_A_POD = 20

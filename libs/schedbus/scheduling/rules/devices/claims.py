@@ -98,7 +98,8 @@ class ClaimReader:
                 self._refuse("claim-missing", f"ResourceClaimTemplate {template} does not exist")
                 return
         self._check_admin_access(spec)
-        self._found.charge += quota_charge(spec)
+        if not (self._pod_set.exists and self._already_made(name)):
+            self._found.charge += quota_charge(spec)
         self._found.waiting += self._claim(name, spec)
 
     def _already_made(self, name: str) -> ResourceClaimSpec | None:

@@ -32,7 +32,7 @@ from schedbus.scheduling.rules.devices.reasons import heed, lower
 from schedbus.scheduling.rules.devices.table import DeviceTable
 from schedbus.scheduling.rules.devices.taints import taint_rules
 from schedbus.scheduling.rules.node_selection import matching_rows
-from schedbus.scheduling.rules.resources import ResourceTable
+from schedbus.scheduling.state.resources import ResourceTable
 
 NO_PREEMPTION = "kube-scheduler evicts no pod for the sake of its devices"
 

@@ -1,7 +1,6 @@
 """Who has which devices, and how many of each class are left."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
@@ -30,9 +29,8 @@ class Holding(NamedTuple):
     """A share of a device counts as one."""
 
 
-@dataclass(frozen=True)
-class ClassUsage:
-    count: DeviceCount
+class ClassUsage(NamedTuple):
+    amount: DeviceCount
     holdings: tuple[Holding, ...]
 
 
@@ -62,7 +60,7 @@ def device_usage(
             count = partial(_usage_of, pool, classes, rules, budget)
             for name, usage in pool.derived("usage", (classes, rules), count).items():
                 if other := found.setdefault(node, {}).get(name):
-                    usage = ClassUsage(other.count + usage.count, other.holdings + usage.holdings)
+                    usage = ClassUsage(other.amount + usage.amount, other.holdings + usage.holdings)
                 found[node][name] = usage
     return found
 

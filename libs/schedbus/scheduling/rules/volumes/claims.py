@@ -97,9 +97,11 @@ class PodClaims:
         return list(dict.fromkeys([*self.shared, *self.fresh, *named]))
 
     def _read(self, pod_set: PodSet) -> None:
-        names = []
+        names, pod = [], pod_set.component.template.metadata.name
         for volume in pod_set.spec.volumes:
-            if volume.ephemeral:
+            if volume.ephemeral and pod_set.exists and self._find(own := volume.claim_name(pod)):
+                names.append(own)
+            elif volume.ephemeral:
                 template = volume.ephemeral.volume_claim_template
                 self.fresh.append(self._claim(volume.claim_name("<pod>"), template, named=False))
             elif volume.persistent_volume_claim:

@@ -106,10 +106,10 @@ def test_preemption_frees_devices_though_the_scheduler_would_not_try_it():
 def test_usage_follows_the_claims():
     state = cluster_of([*BASE, A, HELD]).state
     usage = device_usage(state)["a"][DRIVER]
-    assert usage.count == DeviceCount(total=8, used=6, free=2)
+    assert usage.amount == DeviceCount(total=8, used=6, free=2)
     assert usage.holdings == (Holding("default/held", ("default/x", "default/y"), 6),)
     remove(state, HELD)
-    assert device_usage(state, ["a", "b"])["a"][DRIVER].count == DeviceCount(8, 0, 8)
+    assert device_usage(state, ["a", "b"])["a"][DRIVER].amount == DeviceCount(8, 0, 8)
     remove(state, A)
     assert device_usage(state) == {}
 

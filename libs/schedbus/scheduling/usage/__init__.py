@@ -1,0 +1,1 @@
+"""Who holds what, and what is left of the GPUs."""

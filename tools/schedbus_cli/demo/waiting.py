@@ -1,0 +1,24 @@
+"""The step in which a gang waits, and is told why."""
+
+from schedbus.model.waiting import Explanation
+from schedbus_cli.demo.tour import Story, Tour
+from schedbus_sandbox import sample
+from schedbus_sandbox.polling import until
+from schedbus_sandbox.seeding import create
+
+
+async def gang(tour: Tour) -> Story:
+    client, workload = tour.box.client, sample.waiting_gang()
+    name, pods = workload["metadata"]["name"], workload["spec"]["replicas"]
+    await create(tour.box.api, workload)
+
+    async def explained() -> Explanation | None:
+        groups = (each for each in (await client.pending()).items if each.kind == "PodGroup")
+        if not any(each.minimum == pods and each.cause.code != "gang" for each in groups):
+            return None
+        answer = await client.why(f"statefulset/{name}")
+        return answer if answer.kind == "PodGroup" and answer.scheduler_says else None
+
+    answer = await until("a gang to wait", explained)
+    yield f"The {pods} pods of `{name}` must start together. The scheduler says: {answer.scheduler_says}"
+    yield f"`schedbus why statefulset/{name}` says: {answer.cause.message} {answer.cause.remedy}"
