@@ -103,6 +103,9 @@ async def test_the_queries_are_a_micro_service(pipeline):
     info = msgspec.json.decode((await pipeline.bus.request("$SRV.INFO.schedbus", b"")).data)
     assert {each["name"] for each in info["endpoints"]} == {
         "status",
+        "why",
+        "pending",
+        "usage",
         "nodes",
         "topology",
         "estimate",

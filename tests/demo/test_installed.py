@@ -34,8 +34,8 @@ async def check_demo(machine, program):
     assert done.code == 0, done.out + done.err
     assert [line for line in done.err.splitlines() if not line.startswith("Fetching")] == []
     assert machine.leftovers() == []
-    steps = [" ".join(each.split()) for each in re.split(r"\n\d\. ", done.out)[1:]]
-    events, totals, group, refusal, zones, cleanup, job, estimate = steps
+    steps = [" ".join(each.split()) for each in re.split(r"\n\d+\. ", done.out)[1:]]
+    events, totals, group, refusal, zones, cleanup, job, gang, claims, estimate = steps
 
     assert re.search(r"pod\.added\._\.default\.training-0 Pending", events)
     assert re.search(r"pod\.updated\.gpu-\d\.default\.training-0 Running", events)
@@ -48,6 +48,8 @@ async def check_demo(machine, program):
     assert "delete SyncContext nrt/numa-2" in cleanup
     assert len(set(re.findall(r"UID ([0-9a-f-]{36})", cleanup))) == 2
     assert re.findall(r"(cpu-\d) prefetch-\w+ Succeeded", job) == ["cpu-1", "cpu-2", "cpu-3"]
+    assert "Needs 2 pods of 3 GPUs, 6 in all. Only 1 GPU is free on the 2 nodes" in gang
+    assert re.search(r"2 more pods fit.* numa-1 2 gpu.example.com devices .* placed 2", claims)
     assert "8 more pods fit" in estimate
     assert re.search(r"cpu-1 1 memory .* numa-1 2 cpu .* 2 .*taint", estimate)
     assert "kube-scheduler placed 8" in estimate

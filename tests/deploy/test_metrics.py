@@ -22,6 +22,7 @@ CASES = ROOT / "tests/deploy/alerts.yaml"
 DASHBOARD = json.loads((CHART / "files/dashboard.json").read_text())
 PANEL_QUERIES = [each["expr"] for panel in DASHBOARD["panels"] for each in panel.get("targets", ())]
 METRIC = re.compile(r"\b(?:schedbus|workqueue|controller_runtime|process)_\w+")
+KINDS = ("pod", "pendingpod", "node", "nrt", "podgroup", "replicaset", "statefulset")
 FROM_PROMETHEUS = {"namespace", "instance"}
 
 DROP_IN = {
@@ -44,7 +45,7 @@ async def http(pipeline, api):
     """The metrics of all three services, which share this process."""
     http = Listener()
     await create(api, node("n1", labels={NUMA_ZONES: "2"}, extended={"nvidia.com/gpu": "4"}))
-    await pipeline.start("podgroup", http=(LOOPBACK, http.port), stale_after=3)
+    await pipeline.start("podgroup", kinds=KINDS, http=(LOOPBACK, http.port), stale_after=3)
     async with listening((LOOPBACK, http.port), "cache", pipeline.services[1].health):
         yield http
 

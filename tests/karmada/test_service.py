@@ -154,7 +154,8 @@ async def test_a_stale_member_answers_minus_one_and_not_an_error(nodes, estimato
     await watcher.stop()
 
     async def pods_are_stale():
-        return any((e.kind, e.state) == ("pod", "stale") for e in (await pipeline.status()).kinds)
+        kinds = (await pipeline.client.status()).kinds
+        return any((each.kind, each.state) == ("pod", "stale") for each in kinds)
 
     await eventually(pods_are_stale)
     await answers(-1)

@@ -4,14 +4,14 @@ import asyncio
 from collections import Counter, defaultdict
 from datetime import UTC, datetime
 
+import pytest
+
 from schedbus import NotReadyError
 from schedbus.model.resources import PODS, REPLICASETS
 from schedbus.model.waiting import CAUSE_CODES
 from tests.support.objects import create, locate, namespace
 from tests.support.waiting import eventually
 from tests.waiting.cases import SHARED, cure, generate
-
-CASES = 200
 
 
 async def build(api, case):
@@ -52,7 +52,7 @@ async def settle(api, cases):
                 assert case.name in sets
                 assert bool(sets[case.name]["status"].get("conditions")) == bool(case.guard), case
 
-    await eventually(is_settled, timeout=120, interval=0.5)
+    await eventually(is_settled, timeout=120, interval=1)
 
 
 async def listing(pipeline):
@@ -77,10 +77,13 @@ async def wake(api, case):
         await api.patch(resource, key, {"metadata": {"annotations": {"at": str(datetime.now())}}})
 
 
+@pytest.mark.parametrize(
+    "count", [50, pytest.param(200, marks=[pytest.mark.long, pytest.mark.timeout(900)])]
+)
 async def test_each_cause_is_the_one_whose_removal_helps(
-    api, pipeline, scheduler, controller_manager
+    count, api, pipeline, scheduler, controller_manager
 ):
-    cases, named = [generate(seed) for seed in range(CASES)], Counter()
+    cases, named = [generate(seed) for seed in range(count)], Counter()
     await asyncio.gather(*(create(api, each) for each in SHARED))
     await asyncio.gather(*(build(api, case) for case in cases))
     await asyncio.gather(*(create(api, case.work()) for case in cases))

@@ -20,5 +20,6 @@ async def gang(tour: Tour) -> Story:
         return answer if answer.kind == "PodGroup" and answer.scheduler_says else None
 
     answer = await until("a gang to wait", explained)
-    yield f"The {pods} pods of `{name}` must start together. The scheduler says: {answer.scheduler_says}"
+    yield f"The {pods} pods of `{name}` must start together."
+    yield f"The scheduler says: {answer.scheduler_says}"
     yield f"`schedbus why statefulset/{name}` says: {answer.cause.message} {answer.cause.remedy}"

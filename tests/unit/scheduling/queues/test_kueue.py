@@ -102,12 +102,11 @@ def test_the_default_queue_applies_with_a_doubt():
     assert (answer.replicas, answer.inexact) == (4, [BY_DEFAULT])
 
 
-def test_where_kueue_is_absent_the_label_means_nothing_and_where_it_is_unseen_it_is_named():
+def test_a_queue_that_cannot_be_applied_is_named():
     known = queued_cluster(NODES)
     absent = Cluster(known.profile, known.state, lambda kind: KindView(absent="queue" in kind.name))
     answer = estimate(read_workload(job(1)).query(), absent)
-    assert (answer.ignored, answer.queue) == ([], None)
-    assert answer.warnings == ["it names Kueue's queue team, and Kueue is not installed"]
+    assert answer.ignored == ["Kueue's queue team, as Kueue is not installed"]
     unseen = answer_for(NODES, job(1), unwatched=["clusterqueue"])
     assert "the quota of Kueue's queue team" in unseen.ignored
 

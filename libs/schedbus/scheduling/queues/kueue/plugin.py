@@ -100,7 +100,7 @@ class Kueue(QueuePlugin):
             yield QueueShare(system=SYSTEM, name=name, limit=dict(limit), deserved=dict(nominal))
 
     def _local_queue(self, pod_set: PodSet) -> str:
-        """Empty for pods that Kueue leaves alone, as it does all where it is not installed."""
+        """Empty if no queue can be applied to these pods."""
         cycle, name = self.cycle, pod_set.labels.get(kueue.QUEUE_LABEL, "")
         if not name:
             # Not required, or a stale kind would hold up every answer in the cluster.
@@ -112,7 +112,7 @@ class Kueue(QueuePlugin):
             cycle.ignored.add(kueue.quota_of(name))
             return ""
         if name and cycle.view_of(LOCALQUEUE).absent:
-            cycle.warnings.add(f"it names Kueue's queue {name[:63]}, and Kueue is not installed")
+            cycle.ignored.add(f"Kueue's queue {name[:63]}, as Kueue is not installed")
             return ""
         return name
 
