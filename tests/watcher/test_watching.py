@@ -5,6 +5,8 @@ import pytest
 
 from schedbus.bus.streams import Stream
 from schedbus.kinds import COLOCATION, NRT, POD
+from schedbus.kube import Api
+from schedbus.kube.watch import Collection
 from schedbus.model.errors import InputError
 from schedbus.model.events import Marker
 from schedbus.model.resources import CRDS, NODES, PODS
@@ -159,3 +161,16 @@ async def test_another_clusters_name_is_refused(pipeline):
     await Stream(pipeline.bus, "pod").ensure("some-other-uid", 1)
     with pytest.raises(InputError, match="belongs to another cluster"):
         await pipeline.run("watcher", kinds=("node",)).task
+
+
+async def test_a_probe_does_not_have_the_server_sift_a_large_resource(api, proxy, monkeypatch):
+    for name in "abcd":
+        await create(api, pod(name, node="n1"))
+    async with Api(str(proxy.kubeconfig)) as through:
+        unbound = Collection(through, PODS.collection(), "spec.nodeName=")
+        assert not (await unbound.probe(50)).metadata.next_page
+        monkeypatch.setattr("schedbus.kube.watch._PAGE_SIZE", 3)
+        asked = len(proxy.requests)
+        page = await unbound.probe(50)
+    assert (len(proxy.requests) - asked, page.items) == (1, None)
+    assert page.metadata.next_page

@@ -6,7 +6,7 @@ spends.
 
 import asyncio
 from collections.abc import AsyncGenerator, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import msgspec
@@ -90,7 +90,15 @@ class Collection:
             await asyncio.gather(fetching, return_exceptions=True)
 
     async def probe(self, limit: int) -> Page:
-        """The metadata of the first few objects, by a read that etcd has to vouch for."""
+        """The metadata of the first few objects, by a read that etcd has to vouch for.
+
+        To find a few that match, the server may decode every object at the path. Where those are
+        many, the page has the version alone.
+        """
+        if self.field_selector and not self.field_selector.startswith("metadata.name="):
+            whole = (await replace(self, field_selector="").probe(1)).metadata
+            if whole.next_page and (whole.remaining_item_count or _PAGE_SIZE) >= _PAGE_SIZE:
+                return Page(ListMeta(whole.resource_version, whole.next_page))
         return await self._page(limit, _METADATA_ONLY)
 
     async def version(self, timeout: float) -> str:
