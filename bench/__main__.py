@@ -23,6 +23,7 @@ BENCHMARKS = (
     "broadcastjob",
     "scale",
     "estimate",
+    "release",
     "devices",
     "waiting",
     "footprint",

@@ -98,6 +98,12 @@ async def equip(api, index):
     await create(api, aligned(name, zones=zones))
 
 
+async def furnish(servers, nodes):
+    await servers.grow(nodes, 10 * nodes)
+    await in_parallel(partial(equip, servers.api), range(0, nodes, 5))
+    await create(servers.api, resourcequota("team", {"pods": "1M"}, used={"pods": "0"}))
+
+
 class Churn:
     """Binds a pod to a random node and deletes an earlier one, over and over."""
 
@@ -162,9 +168,7 @@ async def measure(options):
     nodes, rows = options.largest // 30, []
     async with rig() as servers, servers.pipeline() as pipeline:
         api = servers.api
-        await servers.grow(nodes, 10 * nodes)
-        await in_parallel(partial(equip, api), range(0, nodes, 5))
-        await create(api, resourcequota("team", {"pods": "1M"}, used={"pods": "0"}))
+        await furnish(servers, nodes)
         pipeline.spawn("watcher")
         pipeline.spawn("cache")
         command = [sys.executable, "-c", RESPONDER, pipeline.nats.url, ECHO]

@@ -7,12 +7,11 @@ import asyncio
 import time
 from statistics import median
 
+from bench.release import spawn_released
 from bench.results import Row
 from bench.rig import cpu_seconds, rig, verified
 from schedbus.kinds import BUILTIN
-from schedbus_sandbox.process import Process
 from tests.support.waiting import eventually
-from tests.upgrade.released import install
 
 SECONDS = 60
 """A whole number of watches and pulls."""
@@ -21,17 +20,11 @@ SERVICES = ("watcher", "cache", "reconciler")
 
 async def measure(options):
     async with rig() as stage:
-        (stage.folder / "release").mkdir()
-        program = install(stage.folder / "release")
         await stage.grow(10, 100)
         async with stage.pipeline() as ours, stage.pipeline() as released:
+            spawn_released(stage, released, SERVICES)
             for name in SERVICES:
                 ours.spawn(name)
-                log = stage.folder / f"released-{name}.log"
-                released.processes.append(
-                    Process(name, [program, name], log=log, env=released.env())
-                )
-                released.processes[-1].start()
             await asyncio.gather(settled(ours, len(BUILTIN)), settled(released, 10))
             runs = [await millicores(ours, released) for _ in range(options.runs)]
             for pipeline in (ours, released):

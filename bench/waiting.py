@@ -8,7 +8,7 @@ import uuid
 from collections import Counter
 from functools import partial
 
-from bench.estimate import CHANGES_A_SECOND, WEB, Churn, equip, query, timed
+from bench.estimate import CHANGES_A_SECOND, WEB, Churn, furnish, query, timed
 from bench.population import in_parallel
 from bench.results import Row
 from bench.rig import rig
@@ -73,8 +73,7 @@ async def measure(options):
     nodes, rows = options.largest // 30, []
     async with rig() as servers, servers.pipeline() as pipeline:
         api = servers.api
-        await servers.grow(nodes, 10 * nodes)
-        await in_parallel(partial(equip, api), range(0, nodes, 5))
+        await furnish(servers, nodes)
         await in_parallel(lambda at: create(api, waiting_pod(at)), range(WORKLOADS * PODS_EACH))
         pipeline.spawn("watcher")
         pipeline.spawn("cache")
