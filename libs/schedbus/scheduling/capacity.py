@@ -38,9 +38,10 @@ class NodeCapacity:
 
     def limit(self, counts: Ints, reason: Reason) -> None:
         """Lower the counts to these. On a tie the earlier reason stands."""
-        np.putmask(self.causes, counts < self.counts, len(self.reasons))
+        if (lower := counts < self.counts).any():
+            np.putmask(self.causes, lower, len(self.reasons))
+            np.minimum(self.counts, counts, out=self.counts)
         self.reasons.append(reason)
-        np.minimum(self.counts, counts, out=self.counts)
 
     def limit_each(self, counts: Ints, choices: Ints, reasons: list[Reason]) -> None:
         """As `limit`, where `choices` has each row's own reason."""
@@ -55,9 +56,9 @@ class NodeCapacity:
         """No node will do."""
         self.limit(np.zeros_like(self.counts), reason)
 
-    def exclude(self, choices: Ints, reasons: list[Reason]) -> None:
-        """Rule out rows for many reasons at once. `choices` has each row's, or -1 to keep it."""
-        refused = (choices >= 0) & (self.counts > 0)
-        np.putmask(self.causes, refused, choices + len(self.reasons))
+    def exclude(self, rows: Ints, choices: Ints, reasons: list[Reason]) -> None:
+        """Rule out these rows, each for the one of `reasons` that `choices` has for it."""
+        if not (is_open := self.counts[rows] > 0).all():
+            rows, choices = rows[is_open], choices[is_open]
+        self.causes[rows], self.counts[rows] = choices + len(self.reasons), 0
         self.reasons += reasons
-        self.counts *= ~refused

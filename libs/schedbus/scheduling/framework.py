@@ -81,6 +81,8 @@ class Plugin:
     """What it may read beside pods and nodes. The cache mirrors these."""
     tables: ClassVar[tuple[type[Table], ...]] = ()
     """What the state keeps up to date for it, as pods, nodes and objects come and go."""
+    needs_volumes: ClassVar[bool] = False
+    """If so, it is not even made for a question in which no pod has a claim or a disk."""
 
     def __init__(self, cycle: CycleState) -> None:
         self.cycle = cycle
@@ -215,6 +217,11 @@ class Profile:
     def kinds(self) -> list[Kind[Any]]:
         declared = [kind for plugin in self._plugins for kind in plugin.kinds]
         return list(dict.fromkeys([POD, NODE, PENDINGPOD, *CONTROLLER_KINDS, *declared]))
+
+    @cached_property
+    def without_volumes(self) -> "Profile":
+        admission = [each for each in self.admission if not each.needs_volumes]
+        return Profile(admission, [each for each in self.rules if not each.needs_volumes])
 
     def new_state(self, *, lazy_pods: bool = False) -> ClusterState:
         tables = [table for plugin in self._plugins for table in plugin.tables]

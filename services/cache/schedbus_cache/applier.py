@@ -25,7 +25,7 @@ from schedbus.runtime.tasks import run_all
 from schedbus.store.connection import Store
 from schedbus.store.layout import Checkpoint, new_token
 from schedbus.store.writer import KindWriter, RawRecord, Update
-from schedbus_cache.fold import fold, nodes_of, read_event
+from schedbus_cache.fold import fold, last_node, nodes_of, read_event
 
 log = structlog.get_logger()
 
@@ -117,9 +117,9 @@ class Applier:
 
     async def _apply(self, cursor: Cursor, segment: Segment) -> bool:
         """False if its marker proves the cache wrong."""
-        old, news = self._checkpoint, self._decode(segment.entries)
+        old, (news, nodes) = self._checkpoint, self._decode(segment.entries)
         tally = Tally(old.count, int(old.hash, 16))
-        update = await self._fold(news, tally) if news else Update()
+        update = await self._fold(news, nodes, tally) if news else Update()
         token = new_token()
         new = replace(
             old,
@@ -149,20 +149,24 @@ class Applier:
             new.confirmed_at = confirmed.time
             new.confirmed_in_redis = (await self.store.clock()).earliest(confirmed.monotonic)
 
-    def _decode(self, entries: Sequence[Entry]) -> dict[str, RawRecord | None]:
-        news = {}
+    def _decode(self, entries: Sequence[Entry]) -> tuple[dict[str, RawRecord | None], set[str]]:
+        """Also the nodes whose totals are likely to change, so that one read will do."""
+        news, nodes = {}, set()
         for entry in entries:
             try:
                 key, record = read_event(self.stream.kind, entry.data)
                 news[key] = record
+                nodes.add(record.node if record else last_node(self.stream.kind, entry.data))
             except (*UNREADABLE, InputError):
                 # It broke the watcher's chain, so the watcher is about to put things right.
                 log.warning("skipping a message that is not a v1 event", subject=entry.subject)
                 metrics.events_unreadable.labels(*self._labels).inc()
-        return news
+        return news, nodes - {""}
 
-    async def _fold(self, news: dict[str, RawRecord | None], tally: Tally) -> Update:
-        stored, totals = await self._writer.read(self._checkpoint, news, nodes_of(news.values()))
+    async def _fold(
+        self, news: dict[str, RawRecord | None], nodes: set[str], tally: Tally
+    ) -> Update:
+        stored, totals = await self._writer.read(self._checkpoint, news, nodes)
         if others := nodes_of(stored.values()) - totals.keys():
             totals |= (await self._writer.read(self._checkpoint, (), others))[1]
         return fold(news, stored, totals, tally)

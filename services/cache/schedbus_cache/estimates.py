@@ -1,7 +1,7 @@
 """`query.estimate`."""
 
 from schedbus.model.estimates import Estimate, EstimateQuery
-from schedbus.scheduling.solve.estimate import check_query, estimate
+from schedbus.scheduling.solve.estimate import estimate
 from schedbus_cache.solving import Solver
 
 
@@ -11,5 +11,4 @@ class Estimator:
 
     async def answer(self, query: EstimateQuery) -> Estimate:
         """The result may be shared with other callers, so leave it as it is."""
-        check_query(query)
         return await self._solver.solve(estimate, query)

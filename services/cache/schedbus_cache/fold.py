@@ -1,11 +1,14 @@
 """What a batch of events does to the stored state. No I/O."""
 
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 
 import msgspec
 
 from schedbus.kinds import BUILTIN, POD
+from schedbus.model.errors import UNREADABLE
 from schedbus.model.events import Event
+from schedbus.model.meta import Fields
 from schedbus.model.node import Totals
 from schedbus.model.pod import Pod
 from schedbus.model.requests import effective_request
@@ -13,7 +16,17 @@ from schedbus.model.tally import Tally, digest
 from schedbus.store.layout import Record, index_entry, index_term
 from schedbus.store.writer import RawRecord, Update
 
+
+class _Binding(Fields):
+    node_name: str = ""
+
+
+class _Bound(Fields):
+    spec: _Binding
+
+
 _decode_event = msgspec.json.Decoder(Event[msgspec.Raw]).decode
+_decode_place = msgspec.json.Decoder(Event[_Bound]).decode
 
 
 def read_event(kind: str, data: bytes) -> tuple[str, RawRecord | None]:
@@ -38,6 +51,13 @@ def read_event(kind: str, data: bytes) -> tuple[str, RawRecord | None]:
         if kind == POD.name:
             _account(obj, record)
     return key, record
+
+
+def last_node(kind: str, data: bytes) -> str:
+    """Where a pod that is gone was, by its event. Only the stored record can be relied on."""
+    with suppress(*UNREADABLE):
+        return _decode_place(data).object.spec.node_name if kind == POD.name else ""
+    return ""
 
 
 def _account(pod: Pod, record: RawRecord) -> None:

@@ -38,11 +38,11 @@ class NodeSelection(Rule):
         spec, cycle = pod_set.spec, self.cycle
         asked = spec.node_name, spec.node_selector, spec.node_affinity, spec.tolerations
         key = msgspec.json.encode([_RULE, cycle.selector, asked])
-        choices, reasons = cycle.index.derived(key, lambda: self._refusals(spec))
+        rows, choices, reasons = cycle.index.derived(key, lambda: self._refusals(spec))
         if reasons:
-            capacity.exclude(choices, reasons)
+            capacity.exclude(rows, choices, reasons)
 
-    def _refusals(self, spec: PodSpec) -> tuple[Ints, list[Reason]]:
+    def _refusals(self, spec: PodSpec) -> tuple[Ints, Ints, list[Reason]]:
         def refusal(node: Node) -> Reason | None:
             selected = selects(self.cycle.selector, node.metadata.labels)
             return misfit(spec, node) if selected else NOT_SELECTED
@@ -51,7 +51,8 @@ class NodeSelection(Rule):
         reasons = list(dict.fromkeys(filter(None, refusals)))
         numbers = {reason: at for at, reason in enumerate(reasons)}
         choices = np.array([numbers[each] if each else -1 for each in refusals], dtype=np.int64)
-        return choices[groups.of_rows], reasons
+        rows = np.flatnonzero(choices[groups.of_rows] >= 0)
+        return rows, choices[groups.of_rows[rows]], reasons
 
     def repeats(self, assignments: Sequence[Assignment], most: int) -> int:
         return most

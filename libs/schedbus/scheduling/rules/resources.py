@@ -33,6 +33,8 @@ class NodeResources(Rule):
         cycle.budget.spend(len(names) * (1 + len(nothing) // 500))
         self._allocatable = {name: table.allocatable.get(name, nothing) for name in names}
         self._free = {name: np.maximum(table.free.get(name, nothing), 0) for name in names}
+        self._is_lent = False
+        """Reasons refer to the columns of `_free`, so those must be copied before they change."""
         for name in {
             n for e in cycle.pod_sets for n in backed_resources(cycle, e, table.allocatable)
         }:
@@ -49,12 +51,15 @@ class NodeResources(Rule):
     def limit(self, pod_set: PodSet, capacity: NodeCapacity) -> None:
         needs = self._needs[pod_set]
         self.cycle.budget.spend(len(needs) * (10 + len(capacity.counts) // 200))
-        too_small = reduce(operator.or_, (self._allocatable[n] < needs[n] for n in needs))
-        any_too_small = too_small.any()
+        too_small, self._is_lent = None, True
         for name, amount in needs.items():
-            free = self._free[name].copy()
-            counts = free // amount if amount <= INT64_MAX else np.zeros_like(free)
-            if any_too_small:
+            free = self._free[name]
+            counts = _pods_in(free, amount)
+            if not counts.all():
+                if too_small is None:
+                    too_small = reduce(
+                        operator.or_, (self._allocatable[n] < needs[n] for n in needs)
+                    )
                 never = too_small & (counts == 0)
                 capacity.keep(~never, _shortage(name, amount, free, curable=False))
             capacity.limit(counts, _shortage(name, amount, free, curable=True))
@@ -68,6 +73,9 @@ class NodeResources(Rule):
 
     def add(self, pod_set: PodSet, row: int, count: int) -> None:
         self.cycle.budget.spend(len(self._needs[pod_set]))
+        if self._is_lent:
+            self._free = {name: column.copy() for name, column in self._free.items()}
+            self._is_lent = False
         for name, amount in self._needs[pod_set].items():
             self._free[name][row] -= amount * count
 
@@ -88,6 +96,12 @@ class NodeResources(Rule):
                 taken[name, row] += amount * count
         self.cycle.budget.spend(2 * len(taken))
         return min(most, *(int(self._free[name][row]) // n for (name, row), n in taken.items()))
+
+
+def _pods_in(free: Ints, amount: int) -> Ints:
+    if amount > INT64_MAX:
+        return np.zeros_like(free)
+    return free if amount == 1 else free // amount
 
 
 def _needs(request: Amounts) -> Amounts:

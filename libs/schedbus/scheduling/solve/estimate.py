@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any
 
 import msgspec
@@ -71,9 +72,11 @@ def estimate(query: EstimateQuery, cluster: Cluster, budget: Budget | None = Non
     budget.spend(4 * check_query(query))
     selector = parse_selector(query.selector)
     blank = CycleState(cluster.state, budget, selector, cluster.view_of, query.allow_stale)
+    has_volumes = any(each.has_volumes for each in chain(query.components, *query.assumed))
+    profile = cluster.profile if has_volumes else cluster.profile.without_volumes
 
     def ask(state: ClusterState = cluster.state, flipped: str = "") -> Evaluation:
-        return evaluate(query, cluster.profile, blank.afresh(state, flipped))
+        return evaluate(query, profile, blank.afresh(state, flipped))
 
     found = ask()
     guesses = found.cycle.guesses
@@ -106,7 +109,7 @@ def estimate(query: EstimateQuery, cluster: Cluster, budget: Budget | None = Non
     may_preempt = limited_by_nodes and not found.has_own_scheduler
     if may_preempt and (below := preempting_priority(found.cycle, found.unit)) is not None:
         evicted = ask(cluster.state.without_priorities_below(below, budget))
-        _describe_preemption(answer, found, evicted, cluster.profile, below)
+        _describe_preemption(answer, found, evicted, profile, below)
     _describe_sources(answer, query, found.cycle)
     return answer
 

@@ -1,6 +1,6 @@
 """Holds pods to one NUMA zone, on the nodes that insist on it."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 
 import numpy as np
 
@@ -33,6 +33,8 @@ class NumaAlignment(Rule):
         }
         self._drawn: dict[int, Zones] = {}
         """The rows whose zones new pods have drawn on."""
+        self._admitted: dict[Hashable, tuple[int, Zones]] = {}
+        """Many nodes' zones have the same amounts left."""
 
     def applies_to(self, pod_set: PodSet) -> bool:
         return bool(self._requests.get(pod_set))
@@ -41,16 +43,16 @@ class NumaAlignment(Rule):
         counts = capacity.counts.copy()
         one_by_one = set(self._drawn)
         for scope, requests in self._requests[pod_set].items():
-            rows = self._table.in_scope[scope] & (counts > 0)
-            if not rows.any():
+            rows = self._table.in_scope[scope].nonzero()[0]
+            if not len(rows) or not len(rows := rows[counts[rows] > 0]):
                 continue
-            if any(each.takes_any for each in requests) and (self._table.outdated & rows).any():
+            if any(each.takes_any for each in requests) and self._table.outdated[rows].any():
                 self.cycle.doubts.add(OLD_ZONES)
             self.cycle.budget.spend(_size(requests) * (10 + len(rows) // 100))
-            if (fits := self._table.rooms(requests)) is None:
-                one_by_one.update(np.flatnonzero(rows).tolist())
+            if (fits := self._table.rooms(requests, rows)) is None:
+                one_by_one.update(rows.tolist())
             else:
-                np.putmask(counts, rows, np.minimum(counts, fits))
+                counts[rows] = np.minimum(counts[rows], fits)
         for row in one_by_one:
             counts[row] = self.room(pod_set, row, int(counts[row]))
         capacity.limit(counts, NUMA)
@@ -77,10 +79,14 @@ class NumaAlignment(Rule):
         requests = self._requests[pod_set][zones.scope]
         if not wanted or not requests:
             return wanted, zones
-        # Each round of `admit` leaves some request without its zone.
-        rounds = 1 + min(wanted, len(requests) * len(zones.available))
-        self.cycle.budget.spend(rounds * _size(requests) * (2 + len(zones.available)))
-        return zones.admit(requests, wanted)
+        key = pod_set, wanted, zones.scope, *(tuple(each.items()) for each in zones.available)
+        self.cycle.budget.spend(2 * len(zones.available))
+        if (found := self._admitted.get(key)) is None:
+            # Each round of `admit` leaves some request without its zone.
+            rounds = 1 + min(wanted, len(requests) * len(zones.available))
+            self.cycle.budget.spend(rounds * _size(requests) * (2 + len(zones.available)))
+            found = self._admitted[key] = zones.admit(requests, wanted)
+        return found
 
 
 def _size(requests: Sequence[ZoneRequest]) -> int:

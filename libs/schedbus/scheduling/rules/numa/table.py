@@ -82,23 +82,24 @@ class ZoneTable(Table):
                     self._available[resource] = self._grid(_UNLISTED)
                 self._available[resource][index, row] = min(amount, INT64_MAX)
 
-    def rooms(self, requests: Sequence[ZoneRequest]) -> Ints | None:
-        """By row, what `Zones.admit` would take. None if the requests can crowd each other out."""
+    def rooms(self, requests: Sequence[ZoneRequest], rows: Ints) -> Ints | None:
+        """For these rows, what `Zones.admit` takes. None if requests can crowd each other out."""
         taking = [request for request in requests if request.takes_any]
         if len(taking) > 1 or not all(request.kept for request in taking):
             return None
-        rooms = np.full(len(self.outdated), MAX_REPLICAS, dtype=np.int64)
+        rooms = np.full(len(rows), MAX_REPLICAS, dtype=np.int64)
         for request in requests:
-            np.minimum(rooms, self._rooms_by_zone(request).sum(axis=0), out=rooms)
+            np.minimum(rooms, self._rooms_by_zone(request, rows).sum(axis=0), out=rooms)
         return rooms
 
-    def _rooms_by_zone(self, request: ZoneRequest) -> Ints:
-        rooms = self._grid(MAX_REPLICAS)
+    def _rooms_by_zone(self, request: ZoneRequest, rows: Ints) -> Ints:
+        rooms = np.full((self._depth, len(rows)), MAX_REPLICAS, dtype=np.int64)
         for resource, amount in request.amounts.items():
             grid = self._available.get(resource)
             if grid is None:
                 rooms *= may_be_node_wide(resource)
                 continue
+            grid = grid.take(rows, axis=1)
             listed = grid != _UNLISTED
             fits = grid // min(amount, INT64_MAX) * listed if amount else listed * MAX_REPLICAS
             if may_be_node_wide(resource):

@@ -34,6 +34,7 @@ def claim_usage(claim: Claim) -> dict[str, int]:
 class ClaimLimits(AdmissionPlugin):
     """A LimitRange's bounds on the size of a claim."""
 
+    needs_volumes = True
     kinds = (*CLAIM_KINDS, LIMITRANGE)
 
     def admit(self, pod_set: PodSet) -> PodSet:
@@ -82,6 +83,7 @@ def _out_of_bounds(claim: Claim, item: LimitRangeItem) -> str:
 class ClaimQuotas(AdmissionPlugin):
     """Pods are not all charged alike: a shared claim is made once, and one that exists is free."""
 
+    needs_volumes = True
     kinds = (*CLAIM_KINDS, RESOURCEQUOTA)
 
     def ceiling(self, demand: Demand) -> QuotaLimit | None:

@@ -33,6 +33,7 @@ from schedbus.scheduling.state.nodes import Ints
 class VolumeBinding(Rule):
     """kube-scheduler's VolumeBinding and VolumeZone."""
 
+    needs_volumes = True
     cause = RULE
     kinds = (*CLAIM_KINDS, CSIDRIVER, CSINODE, CSISTORAGECAPACITY)
 
@@ -67,7 +68,8 @@ class VolumeBinding(Rule):
         had_room = np.unique(choices[capacity.counts > 0]).tolist()
         if any(why.code == CAPACITY_USED and at in had_room for why, at in numbers.items()):
             self.cycle.doubts.add(CAPACITY)
-        capacity.exclude(choices, list(numbers))
+        refused = np.flatnonzero(choices >= 0)
+        capacity.exclude(refused, choices[refused], list(numbers))
         self._usable.setdefault(pod_set, as_set(capacity.counts > 0))
 
     def repeats(self, assignments: Sequence[Assignment], most: int) -> int:

@@ -54,6 +54,7 @@ class Slots:
 
 
 class NodeVolumeLimits(Rule):
+    needs_volumes = True
     cause = RULE
     kinds = (*CLAIM_KINDS, CSIDRIVER, CSINODE, VOLUMEATTACHMENT)
 

@@ -33,6 +33,7 @@ def conflict(one: Volume, other: Volume) -> bool:
 
 
 class InlineDisks(Rule):
+    needs_volumes = True
     cause = RULE
 
     def __init__(self, cycle: CycleState) -> None:
@@ -75,6 +76,7 @@ class InlineDisks(Rule):
 class AccessModes(Rule):
     """ReadWriteOncePod, and a warning for ReadWriteOnce, which the scheduler does not check."""
 
+    needs_volumes = True
     cause = RULE
     kinds = CLAIM_KINDS
 

@@ -1,5 +1,6 @@
 import random
 
+import numpy as np
 import pytest
 
 from schedbus.scheduling.rules.numa.freshness import usable_zones
@@ -194,4 +195,4 @@ def test_all_nodes_at_once_equals_each_node_alone():
     for _ in range(100):
         claims = [ZoneRequest(random_amounts(rng, 3)), ZoneRequest(random_amounts(rng, 0))]
         alone = [table.by_name[str(row)].admit(claims, 99)[0] for row in range(30)]
-        assert table.rooms(claims).clip(max=99).tolist() == alone
+        assert table.rooms(claims, np.arange(len(alone))).clip(max=99).tolist() == alone
