@@ -42,6 +42,11 @@ def make_case(seed, gates):
         names = sorted({*names, rng.choice(CHOSEN)})
     for name in names:
         FEATURES[name].extend(rng, case)
+    # With DRAExtendedResource on, 1.34 does not check hugepages on a node that lists none. A real
+    # kubelet lists them, if only as 0.
+    for status in (each["status"] for each in case.nodes if gates):
+        for side in ("allocatable", "capacity"):
+            status[side].setdefault("hugepages-2Mi", "0")
     return case, names
 
 
@@ -57,7 +62,7 @@ def claim_of(case, answer):
 
 
 async def compare(seeds, gates, folder, nats_server, redis_server):
-    """Returns each case's features, and its answer if that is exact and has come true."""
+    """Returns the wrong answers, and each case's features with its answer if that is exact."""
     cases = [make_case(seed, gates) for seed in seeds]
     args, controllers = GATES_ON * gates, {c for each in hooks("CONTROLLERS") for c in each}
     with ControlPlane(folder, crds=[], apiserver_args=args + ALPHA_API * gates) as plane:
@@ -95,8 +100,8 @@ async def compare(seeds, gates, folder, nats_server, redis_server):
         for (case, answer, claim), bound in zip(sure, placed, strict=True)
         if claim != sum(bound.values()) or answer.ignored
     ]
-    assert not wrong, f"{len(wrong)} differ, with seeds {[each[0] for each in wrong]}: {wrong[0]}"
-    return [
+    print(f"seeds from {seeds[0]}, wrong: {[each[:3] for each in wrong]}", flush=True)
+    return wrong, [
         (names, None if claim is None else answer)
         for (_, names), answer, claim in zip(cases, answers, claims, strict=True)
     ]
@@ -121,11 +126,13 @@ async def place(api, cases):
     ],
 )
 async def test_exact_answers_come_true(seeds, tmp_path, nats_server, redis_server):
-    size, results = min(BATCH, len(seeds) // 2), []
+    size, wrong, results = min(BATCH, len(seeds) // 2), [], []
     for number, first in enumerate(range(0, len(seeds), size)):
         folder, gates = tmp_path / str(number), bool(number % 2)
         folder.mkdir()
-        results += await compare(seeds[first:][:size], gates, folder, nats_server, redis_server)
+        found = await compare(seeds[first:][:size], gates, folder, nats_server, redis_server)
+        wrong, results = wrong + found[0], results + found[1]
+    assert not wrong, f"{len(wrong)} differ, with seeds {[each[0] for each in wrong]}: {wrong[0]}"
     for name in CHOSEN:
         own = [answer for names, answer in results if name in names]
         exact = [answer for answer in own if answer]
