@@ -8,7 +8,7 @@ from collections import Counter, defaultdict
 import msgspec
 
 from schedbus.kube import ApiError
-from schedbus.kube.watch import Collection
+from schedbus.kube.watch import Collection, version_of
 from schedbus.model.pod import Pod
 from schedbus.model.resources import PODS
 from schedbus_sandbox.seeding import tolerating
@@ -66,9 +66,10 @@ class Prober:
         while True:
             async for events in pods.watch(version, seconds=60, grace=60):
                 for event in events:
-                    pod = msgspec.json.decode(event.object, type=Pod)
-                    version = pod.metadata.resource_version
-                    self._note(pod, msgspec.json.decode(event.object))
+                    version = version_of(event.object)
+                    if event.type != "BOOKMARK":
+                        whole = msgspec.json.decode(event.object)
+                        self._note(msgspec.convert(whole, Pod), whole)
 
     def _note(self, pod, whole):
         scheduled, verdict = pod.condition("PodScheduled"), self._verdicts[pod.metadata.uid]
