@@ -45,19 +45,19 @@ class PodTopologySpread(Rule):
         selector = cycle.with_own_labels(
             constraint.label_selector, pod_set, constraint.match_label_keys
         )
+        if any(
+            pod.metadata.namespace == pod_set.namespace and selects(selector, pod.metadata.labels)
+            for _, pod in cycle.nominated
+        ):
+            cycle.doubts.add("a nominated pod will count for the spread once it is bound")
         if selector and not (selector.match_labels or selector.match_expressions):
-            selector = None  # Here alone, an empty selector counts no pod.
+            selector = None  # Here alone, an empty selector counts no bound pod.
         cycle.budget.spend(weight(selector) * len(cycle.pod_sets) + len(labelled) // 5)
         rows = [
             row
             for row, pod in cycle.selected_pods(selector, [pod_set.namespace])
             if pod.metadata.deletion_timestamp is None
         ]
-        if any(
-            pod.metadata.namespace == pod_set.namespace and selects(selector, pod.metadata.labels)
-            for _, pod in cycle.nominated
-        ):
-            cycle.doubts.add("a nominated pod will count for the spread once it is bound")
         moved_by = {
             other
             for other in cycle.pod_sets

@@ -15,6 +15,7 @@ from tests.support.clusters import (
     listening,
     priority_class,
     resident,
+    spread,
     taint,
     term,
 )
@@ -73,6 +74,20 @@ def test_a_pod_is_not_kept_out_by_its_own_nomination():
 def test_a_nominated_pod_closes_its_own_node_alone(theirs, ours):
     nodes = [node(name, labels={"zone": "z"}) for name in "mn"]
     assert ask([*nodes, nominated("n", **theirs)], component(**ours)).nodes == {"m": 1}
+
+
+@pytest.mark.parametrize(
+    ("theirs", "ours"),
+    [
+        ({"affinity": apart(term("zone"))}, {}),
+        ({"labels": {"app": "web"}}, {"topologySpreadConstraints": [spread(HOST)]}),
+        ({}, {"topologySpreadConstraints": [spread(HOST, labelSelector={})]}),
+    ],
+)
+def test_a_count_that_a_nominated_pod_may_yet_change_is_not_exact(theirs, ours):
+    nodes = [node(name, labels={"zone": "z"}) for name in "mn"]
+    assert ask(nodes, component(**ours)).exact
+    assert not ask([*nodes, nominated("n", **theirs)], component(**ours)).exact
 
 
 def test_the_least_important_pod_goes_first():
