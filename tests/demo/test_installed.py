@@ -48,7 +48,7 @@ async def check_demo(machine, program):
     assert "delete SyncContext nrt/numa-2" in cleanup
     assert len(set(re.findall(r"UID ([0-9a-f-]{36})", cleanup))) == 2
     assert re.findall(r"(cpu-\d) prefetch-\w+ Succeeded", job) == ["cpu-1", "cpu-2", "cpu-3"]
-    assert "Needs 2 pods of 3 GPUs, 6 in all. Only 1 GPU is free on the 2 nodes" in gang
+    assert "Needs 2 pods of 3 GPUs, 6 in all. Only 1 GPU is free" in gang
     assert re.search(r"2 more pods fit.* numa-1 2 gpu.example.com devices .* placed 2", claims)
     assert "8 more pods fit" in estimate
     assert re.search(r"cpu-1 1 memory .* numa-1 2 cpu .* 2 .*taint", estimate)

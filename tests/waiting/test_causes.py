@@ -78,7 +78,7 @@ async def wake(api, case):
 
 
 @pytest.mark.parametrize(
-    "count", [50, pytest.param(200, marks=[pytest.mark.long, pytest.mark.timeout(900)])]
+    "count", [80, pytest.param(200, marks=[pytest.mark.long, pytest.mark.timeout(900)])]
 )
 async def test_each_cause_is_the_one_whose_removal_helps(
     count, api, pipeline, scheduler, controller_manager
