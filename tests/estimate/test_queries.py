@@ -13,7 +13,7 @@ from schedbus.model.estimates import EstimateQuery
 from schedbus.model.resources import NODES, PODS
 from schedbus.scheduling.budget import OverBudgetError
 from schedbus.scheduling.solve.estimate import estimate
-from schedbus_cache import estimates
+from schedbus_cache import service
 from schedbus_cache.slow_lane import SlowLane
 from schedbus_sandbox.brokers import RedisServer
 from tests.support.clusters import (
@@ -109,7 +109,7 @@ async def test_a_long_estimate_that_overlaps_an_equal_one_sees_what_came_between
         go_on.wait(60)
         return estimate(query, cluster)
 
-    monkeypatch.setattr(estimates, "estimate", held_up)
+    monkeypatch.setattr(service, "estimate", held_up)
     asked = []
     run = SlowLane.run
     monkeypatch.setattr(SlowLane, "run", lambda *args: asked.append(args[2]) or run(*args))

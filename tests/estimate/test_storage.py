@@ -4,11 +4,10 @@ import asyncio
 
 from schedbus import read_workload
 from schedbus.bus.streams import Stream
-from schedbus.model.resources import PODS
+from schedbus.model.resources import EVENTS, PODS
 from schedbus.runtime.tasks import stop
 from schedbus.scheduling import registry
 from schedbus_sandbox.kubernetes_servers import ControllerManager
-from tests.estimate.features.volumes import EVENTS
 from tests.support.clusters import HOST, kind_of
 from tests.support.objects import container, create, locate, node, pod, resourcequota
 from tests.support.provisioner import provision

@@ -23,12 +23,17 @@ def summarise(
         allocatable=readable_amounts(node.status.allocatable),
         requested=requested_of(totals),
         labels=node.metadata.labels,
-        ready=any(each.type == "Ready" for each in node.status.conditions),
+        ready=is_ready(node),
         unschedulable=node.spec.unschedulable,
         taints=node.spec.taints,
         pods=None if pods is None else [_summarise_pod(pod) for pod in pods],
         devices=devices,
     )
+
+
+def is_ready(node: Node) -> bool:
+    """The watcher keeps only the conditions that are true."""
+    return any(each.type == "Ready" for each in node.status.conditions)
 
 
 def requested_of(totals: Totals | None) -> Amounts:

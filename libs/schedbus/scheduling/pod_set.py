@@ -65,13 +65,7 @@ class PodSet:
         )
 
     def changed(self, **spec: Any) -> "PodSet":
-        return PodSet(
-            self.component,
-            structs.replace(self.spec, **spec),
-            self.partial,
-            self.refusal,
-            self.exists,
-        )
+        return replace(self, spec=structs.replace(self.spec, **spec))
 
     def refused(self, kind: str, name: str, complaint: str) -> "PodSet":
         refusal = AdmissionRefusal(pods=self.name, kind=kind, name=name[:317], reason=complaint)

@@ -20,6 +20,7 @@ from schedbus.runtime.health import Health
 from schedbus.runtime.settings import Settings
 from schedbus.runtime.tasks import run_all
 from schedbus.scheduling import registry
+from schedbus.scheduling.solve.estimate import estimate
 from schedbus.status import gather_status
 from schedbus.store.connection import Store
 from schedbus.store.reader import Cache
@@ -28,7 +29,6 @@ from schedbus_cache.appliers import Appliers
 from schedbus_cache.backlog import BacklogReporter
 from schedbus_cache.capacity import announce_capacity
 from schedbus_cache.endpoints import Answer, endpoint
-from schedbus_cache.estimates import Estimator
 from schedbus_cache.gauges import FingerprintGauge, KindGauges
 from schedbus_cache.nodes import list_nodes
 from schedbus_cache.snapshot import Snapshot
@@ -68,8 +68,7 @@ class ClusterCache:
         self._roster = Roster(bus, health, "cache")
         self._appliers = Appliers(bus, store, settings.stale_after, settings.marker_interval)
         self.snapshot = Snapshot(store, registry.DEFAULT, settings.stale_after, self._left_out)
-        self._solver = Solver(self.snapshot, bus.cluster)
-        self.estimator = Estimator(self._solver)
+        self.solver = Solver(self.snapshot, bus.cluster)
 
     async def run(self) -> None:
         cluster = self._bus.cluster
@@ -100,7 +99,7 @@ class ClusterCache:
         if self.settings.http or PENDINGPOD.name in self._kinds:
             pace, with_gpus = self.settings.marker_interval * 2.5, bool(self.settings.http)
             duties[WAITING_WORK] = BacklogReporter(
-                self._solver, self._bus, pace, with_gpus=with_gpus
+                self.solver, self._bus, pace, with_gpus=with_gpus
             ).run
         return duties | {"capacity": partial(announce_capacity, self.snapshot, self._bus)}
 
@@ -111,13 +110,13 @@ class ClusterCache:
         return self._not_chosen | unwatched(_MIRRORED, self._roster.replicas)
 
     def _endpoints(self) -> dict[str, Endpoint]:
-        cluster, snapshot, solver = self._bus.cluster, self.snapshot, self._solver
+        cluster, snapshot, solver = self._bus.cluster, self.snapshot, self.solver
         status = partial(gather_status, self._bus, self.store, self.settings.stale_after)
         answers: dict[str, tuple[type, Answer[Any]]] = {
             "status": (dict, lambda _query, _size: status()),
             "nodes": (ListQuery, partial(list_nodes, snapshot, cluster)),
             "topology": (ListQuery, partial(list_topology, snapshot, self.store, cluster)),
-            "estimate": (EstimateQuery, lambda query, _size: self.estimator.answer(query)),
+            "estimate": (EstimateQuery, lambda query, _size: solver.solve(estimate, query)),
             "why": (WhyQuery, partial(waiting.explain, solver, Cache(self.store, None))),
             "pending": (PendingQuery, partial(waiting.list_pending, solver)),
             "usage": (UsageQuery, partial(waiting.list_usage, solver)),

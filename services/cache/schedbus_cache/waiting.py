@@ -1,6 +1,6 @@
 """`query.why`, `query.pending` and `query.usage`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -16,7 +16,7 @@ from schedbus.scheduling.solve.explain.questions import pending, why
 from schedbus.scheduling.solve.explain.target import Target
 from schedbus.scheduling.usage.shares import usage
 from schedbus.store.reader import Cache
-from schedbus_cache.paging import NotFoundError
+from schedbus_cache.paging import NotFoundError, page
 from schedbus_cache.solving import Solver
 
 
@@ -33,22 +33,22 @@ async def explain(solver: Solver, cache: Cache, query: WhyQuery, max_bytes: int)
 
 
 async def list_pending(solver: Solver, query: PendingQuery, max_bytes: int) -> Listing[Any]:
-    return _within(await solver.solve(pending, query), cursor_of, max_bytes)
+    return await _within(await solver.solve(pending, query), cursor_of, max_bytes)
 
 
 async def list_usage(solver: Solver, query: UsageQuery, max_bytes: int) -> Listing[Any]:
-    return _within(await solver.solve(usage, query), lambda item: item.name, max_bytes)
+    return await _within(await solver.solve(usage, query), lambda item: item.name, max_bytes)
 
 
-def _within(found: Listing[Any], cursor: Callable[[Any], str], max_bytes: int) -> Listing[Any]:
-    """As many of the items as one message holds."""
-    envelope = len(msgspec.json.encode(msgspec.structs.replace(found, items=[]))) + 1024
-    items, room = list[msgspec.Raw](), max_bytes - envelope
-    for item in found.items:
-        data = encode_within(item, max_bytes - envelope)
-        if (room := room - len(data) - 1) < 0 and items:
-            return msgspec.structs.replace(
-                found, items=items, next=cursor(found.items[len(items) - 1])
-            )
-        items.append(msgspec.Raw(data))
-    return msgspec.structs.replace(found, items=items)
+async def _within(
+    found: Listing[Any], cursor: Callable[[Any], str], max_bytes: int
+) -> Listing[Any]:
+    """As many of the items as one message holds, beside the rest of the answer."""
+    by_cursor = {cursor(each): each for each in found.items}
+
+    async def describe(cursors: Sequence[str]) -> list[msgspec.Struct]:
+        return [by_cursor[each] for each in cursors]
+
+    rest = len(msgspec.json.encode(msgspec.structs.replace(found, items=[])))
+    items, last = await page(list(by_cursor), describe, len(by_cursor), max_bytes - rest)
+    return msgspec.structs.replace(found, items=items, next=last or found.next)

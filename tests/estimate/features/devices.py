@@ -1,7 +1,7 @@
 """Devices that drivers publish, the claims that hold some, and the claims of the pod itself."""
 
 from schedbus.kinds import RESOURCEQUOTA
-from schedbus.model.resources import PODS, Resource
+from schedbus.model.resources import EVENTS, PODS
 from schedbus_sandbox.devices import (
     claim_spec,
     claim_template,
@@ -21,7 +21,6 @@ from tests.support.provisioner import following
 SEEN = {"insufficient-devices", "no-matching-device"}
 CONTROLLERS = ("resourceclaim-controller",)
 
-EVENTS = Resource("v1", "Event", "events")
 SOME_CONTROLLER = {"apiGroup": "example.com", "resource": "widgets", "name": "w", "uid": "w"}
 """A consumer that Kubernetes does not check on, so that the claim stays allocated."""
 

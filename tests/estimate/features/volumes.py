@@ -2,7 +2,7 @@
 
 from schedbus.kinds import RESOURCEQUOTA
 from schedbus.kinds.storage import PVC
-from schedbus.model.resources import PODS, Resource
+from schedbus.model.resources import EVENTS, PODS
 from schedbus.model.volumes import SELECTED_NODE
 from schedbus.runtime.tasks import run_all
 from tests.support.clusters import limit_range
@@ -32,7 +32,6 @@ SIZES = ("1Gi", "2Gi", "3Gi")
 AVAILABLE = {"status": {"phase": "Available"}}
 TO_BE_BOUND = {"test": "to-be-bound"}
 REFUSED = "claim-refused"
-EVENTS = Resource("v1", "Event", "events")
 
 
 def extend(rng, case):

@@ -8,6 +8,7 @@ from schedbus.kinds import NODE, POD
 from schedbus.kinds.devices import RESOURCESLICE
 from schedbus.model.devices import IMPLICIT
 from schedbus.model.qos import is_gpu
+from schedbus.model.summaries import is_ready
 from schedbus.model.usage import GpuSupply
 from schedbus.scheduling.cycle import CycleState
 from schedbus.scheduling.rules.devices.usage import DEVICE_KINDS, ClassUsage, device_usage
@@ -80,12 +81,7 @@ def _sorts(cycle: CycleState, devices: Devices) -> Iterator[tuple[str, Ints, Int
 
 def _open_nodes(cycle: CycleState) -> Mask:
     nodes = map(cycle.objects(NODE).__getitem__, cycle.index.names)
-    return np.array(
-        [
-            not each.spec.unschedulable and any(c.type == "Ready" for c in each.status.conditions)
-            for each in nodes
-        ]
-    )
+    return np.array([is_ready(each) and not each.spec.unschedulable for each in nodes])
 
 
 def _sum(amounts: Ints) -> int:

@@ -8,13 +8,13 @@ from typing import Any, Protocol
 from schedbus.model.errors import InputError
 from schedbus.runtime.settings import Settings
 from schedbus.store.connection import Store
-from schedbus_cache.estimates import Estimator
+from schedbus_cache.solving import Solver
 
 
 class CachedCluster(Protocol):
     settings: Settings
     store: Store
-    estimator: Estimator
+    solver: Solver
 
 
 def serving(
@@ -37,5 +37,5 @@ def serving(
         name = each.settings.cluster_name
         # One context cannot stand for several clusters, so then each has that of its own name.
         access = replace(each.settings, context=name) if len(clusters) > 1 else each.settings
-        members[name] = Member(access, each.estimator, each.store)
+        members[name] = Member(access, each.solver, each.store)
     return [serve(settings.grpc, settings, members)]

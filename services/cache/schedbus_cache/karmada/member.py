@@ -9,12 +9,13 @@ from schedbus.kube import Api
 from schedbus.model.errors import InputError, SchedbusError
 from schedbus.model.meta import is_object_name
 from schedbus.runtime.settings import Settings
+from schedbus.scheduling.solve.estimate import estimate
 from schedbus.store.connection import Store
 from schedbus.store.reader import Cache
-from schedbus_cache.estimates import Estimator
 from schedbus_cache.karmada import estimator_pb2 as pb
 from schedbus_cache.karmada.queries import replicas_query, sets_query
 from schedbus_cache.karmada.unschedulable import count_unschedulable, find_current_replicaset
+from schedbus_cache.solving import Solver
 
 
 class NoAccessError(SchedbusError):
@@ -22,9 +23,9 @@ class NoAccessError(SchedbusError):
 
 
 class Member:
-    def __init__(self, settings: Settings, estimator: Estimator, store: Store) -> None:
+    def __init__(self, settings: Settings, solver: Solver, store: Store) -> None:
         self._settings = settings
-        self._estimator = estimator
+        self._solver = solver
         self._cache = Cache(store, settings.stale_after)
         self._api: Api | None = None
         self._connecting = asyncio.Lock()
@@ -36,13 +37,13 @@ class Member:
     async def max_replicas(
         self, request: pb.MaxAvailableReplicasRequest
     ) -> pb.MaxAvailableReplicasResponse:
-        answer = await self._estimator.answer(replicas_query(request))
+        answer = await self._solver.solve(estimate, replicas_query(request))
         return pb.MaxAvailableReplicasResponse(max_replicas=answer.replicas)
 
     async def max_sets(
         self, request: pb.MaxAvailableComponentSetsRequest
     ) -> pb.MaxAvailableComponentSetsResponse:
-        answer = await self._estimator.answer(sets_query(request))
+        answer = await self._solver.solve(estimate, sets_query(request))
         return pb.MaxAvailableComponentSetsResponse(max_sets=answer.replicas)
 
     async def unschedulable(
