@@ -12,6 +12,7 @@ from schedbus import NODE
 from schedbus.bus.jetstream import Reply, call
 from schedbus.bus.streams import Stream, streams_of
 from schedbus.model.errors import NotReadyError, UnavailableError
+from schedbus.runtime.clock import Clock
 from schedbus.runtime.health import TaskHealth
 from schedbus.runtime.patrol import Patrol
 from schedbus.runtime.tasks import stop
@@ -109,7 +110,9 @@ async def test_the_cache_notices_a_loss_in_redis_with_no_marker_to_prompt_it(bus
 
 async def test_rebuilds_of_a_stream_that_never_adds_up_grow_further_apart(bus, store):
     class Hurried(FakeClock):
-        """Every pause passes at once."""
+        """Every pause passes at once. NATS's answers take real time, so waits for them do too."""
+
+        wait = Clock.wait
 
         async def sleep(self, seconds):
             self.step(seconds)
