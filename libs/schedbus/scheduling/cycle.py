@@ -64,8 +64,8 @@ class CycleState:
     """Why pods that are placed may not run."""
     read: dict[str, KindView] = field(default_factory=dict)
     """The kinds that the answer rests on."""
-    pods_selected: int = 0
-    """How many running pods the rules across nodes have counted."""
+    claim_users: int = 0
+    """How many running pods were found to share a claim with the new ones."""
     guesses: set[str] = field(default_factory=set)
     """What was supposed, each as the doubt that it would be."""
     flipped: str = ""
@@ -174,7 +174,6 @@ class CycleState:
                 if (namespaces is None or meta.namespace in within) and selects(
                     selector, meta.labels
                 ):
-                    self.pods_selected += 1
                     yield row, pod
 
     def judge_nodes(

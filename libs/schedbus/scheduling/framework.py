@@ -73,6 +73,13 @@ class Constraint(ABC):
         """Where pods end up if rows have this much room, provided that any order gives as many."""
         return None
 
+    def shared_state(self) -> bytes:
+        """What it has from running pods, so far as one node's pods can bear on another node.
+
+        The scheduler evicts on one node at a time, so it may never get the gain of changing this.
+        """
+        return self.allowed().tobytes()
+
 
 class Plugin:
     """Made anew for each question, so it may keep what it has prepared."""

@@ -142,6 +142,9 @@ class MaxSkew(Constraint):
         pods: Ints = np.clip(shares[self.domains.of_rows] - self.domains.before(counts), 0, counts)
         return pods
 
+    def shared_state(self) -> bytes:
+        return np.array(self._counts, dtype=np.int64).tobytes()
+
 
 class HasLabel(Constraint):
     """A pod that spreads over a label goes only to nodes that have it."""

@@ -118,7 +118,8 @@ def _describe_preemption(
     answer: Estimate, found: Evaluation, evicted: Evaluation, profile: Profile, below: int
 ) -> None:
     answer.with_preemption = max(evicted.replicas, found.replicas)
-    exact = answer.exact and not evicted.doubts and _ties(found) == _ties(evicted)
+    same_claims = found.cycle.claim_users == evicted.cycle.claim_users
+    exact = answer.exact and not evicted.doubts and same_claims and _ties(found) == _ties(evicted)
     answer.preemption = Preemption(exact=exact, victims=[])
     if (short := min(answer.wanted or 1, answer.with_preemption) - found.replicas) > 0:
         pod_set, size = max(found.unit.items(), key=lambda each: each[1])
@@ -126,14 +127,12 @@ def _describe_preemption(
         answer.preemption.victims = likely_victims(cycle, rules, pod_set, below, short * size)
 
 
-def _ties(each: Evaluation) -> object:
-    """What the running pods mean to the rules across nodes.
-
-    The scheduler evicts on one node at a time, so it may never get the gain of changing this.
-    """
-    constraints = [one for some in each.placement.constraints.values() for one in some]
-    fixed = [one.allowed().tobytes() for one in constraints if not one.moved_by]
-    return each.cycle.pods_selected, len(constraints), fixed
+def _ties(each: Evaluation) -> list[bytes]:
+    """If evictions leave these alone, each node gains just what its own evictions give it."""
+    if not any(each.placement.constraints.values()):
+        return []
+    constraints = chain.from_iterable(each.new_placement().constraints.values())
+    return [state for one in constraints if (state := one.shared_state())]
 
 
 def _describe_sources(answer: Estimate, query: EstimateQuery, cycle: CycleState) -> None:

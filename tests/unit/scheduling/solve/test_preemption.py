@@ -113,7 +113,21 @@ def test_a_victim_may_be_in_the_way_by_any_rule():
     cluster = [node("n"), resident("shy", "n", affinity=apart(term(HOST))), resident("ok", "n")]
     answer = ask([*cluster, *CLASSES], component(cpu="4", priorityClassName="p50"))
     assert (answer.replicas, answer.with_preemption, victims(answer)) == (0, 2, [("shy", "")])
-    assert not answer.preemption.exact
+    assert answer.preemption.exact
+
+
+@pytest.mark.parametrize(
+    ("priorities", "exact"),
+    [
+        pytest.param([0], False, id="the victim closes other nodes too"),
+        pytest.param([0, 100], True, id="another pod would keep the zone closed"),
+    ],
+)
+def test_evictions_that_bear_on_other_nodes_are_not_exact(priorities, exact):
+    nodes = [node(name, labels={"zone": "z"}) for name in "ab"]
+    shy = [resident(f"p{n}", "a", priority=n, affinity=apart(term("zone"))) for n in priorities]
+    answer = ask([*nodes, *shy, *CLASSES], component(priorityClassName="p50"))
+    assert answer.preemption.exact == exact
 
 
 @pytest.mark.parametrize(

@@ -41,6 +41,11 @@ class AntiAffinity(Constraint):
         ceilings[NOWHERE] = MAX_REPLICAS
         return ceilings
 
+    def shared_state(self) -> bytes:
+        sizes = self.domains.sum(np.ones_like(self.domains.of_rows))
+        closed = ~self._open & (sizes > 1)
+        return closed[self.domains.of_rows].tobytes() if closed.any() else b""
+
 
 class Affinity(Constraint):
     """Keeps a pod in the domains that hold a pod which matches all its affinity terms."""
@@ -79,6 +84,9 @@ class Affinity(Constraint):
             if (domain := domains.of_row[row]) != NOWHERE:
                 held[domain] = True
                 self._first = False
+
+    def shared_state(self) -> bytes:
+        return b"".join(held.tobytes() for held in self._held)
 
     def first_choices(self) -> Groups:
         if not self._first:

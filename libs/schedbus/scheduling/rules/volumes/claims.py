@@ -128,7 +128,7 @@ class PodClaims:
             pods = self._cycle.state.pods().find("namespace", self._namespace)
             names = (pod.metadata.name for _, pod in self._cycle.running(pods))
             running = _ordinals(names, owner.set_name, owner.first_ordinal)
-            self._cycle.pods_selected += len(running)
+            self._cycle.claim_users += len(running)
             for ordinal in waiting.keys() - running:
                 place = ordinal - owner.first_ordinal - bisect_left(running, ordinal)
                 self.named[place] = [waiting[ordinal].get(each, each) for each in self.fresh]

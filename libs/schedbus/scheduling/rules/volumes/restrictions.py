@@ -101,7 +101,7 @@ class AccessModes(Rule):
                     if any(each.key == claim.key for each in theirs.shared)
                 }
                 users = self._users(claim)
-                self.cycle.pods_selected += len(users)
+                self.cycle.claim_users += len(users)
                 found.append(self._at_most(claim, 0 if users else 1, sets))
         for place, own in sorted(claims.named.items()):
             if taken := [each for each in own if each.is_exclusive and self._users(each)]:
