@@ -28,6 +28,12 @@ class SturdyClient(Client):
         """The JetStream domain of the server that we are connected to."""
         return str(self._server_info.get("domain", ""))
 
+    def write_now(self) -> None:
+        """Send what has been published, without waiting for the turn of nats-py's own task."""
+        if self._pending and self._transport and self.is_connected:
+            self._transport.writelines(self._pending)
+            self._pending, self._pending_data_size = [], 0
+
     async def _process_info(self, info: dict[str, Any], initial_connection: bool = False) -> None:
         # The first INFO has the server's limit. The account's comes in another, after the login.
         if info.get("max_payload", 0) > 0:

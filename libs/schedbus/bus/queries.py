@@ -16,6 +16,7 @@ from nats.micro.request import Request
 
 from schedbus.bus.askers import PRESENCE_HEADER, TIMEOUT_HEADER, Asker
 from schedbus.bus.connection import Bus, NobodyThereError, Undo
+from schedbus.bus.protocol import SturdyClient
 from schedbus.bus.subjects import may_reply_to
 from schedbus.bus.turns import Turns
 from schedbus.model.answers import Refusal
@@ -69,41 +70,37 @@ async def answering(bus: Bus, endpoints: Mapping[str, Endpoint]) -> AsyncIterato
 
 
 async def _serve(client: Client, endpoint: Endpoint, turns: Turns, request: Request) -> None:
-    asker = Asker.of(request._msg.reply, request.headers or {})
-    try:
-        async with _while_wanted(client, asker), turns.take(asker.name, len(request.data)):
-            answer = await endpoint.answer(request.data, client.max_payload)
-    except NotReadyError as error:
-        answer = Refusal(code=503, error=str(error))
-    await _reply(request, answer, client.max_payload)
-
-
-@asynccontextmanager
-async def _while_wanted(client: Client, asker: Asker) -> AsyncIterator[None]:
-    """Cancel the block at the deadline, or once the asker has left, and raise NotReadyError."""
-    cause = f"no answer within the deadline of {asker.seconds:g} s"
+    """The work is cancelled at the deadline, or once the asker has left."""
+    asker, loop = Asker.of(request._msg.reply, request.headers or {}), asyncio.get_running_loop()
+    ends_at, has_left = loop.time() + asker.seconds, False
     watching: list[asyncio.Task[None]] = []
 
     async def watch() -> None:
-        nonlocal cause
+        nonlocal has_left
+        deadline.reschedule(ends_at)
         await _departure(client, asker)
-        if not deadline.expired():
-            cause = "the asker seems to have left"
+        if has_left := not deadline.expired():
             deadline.reschedule(0)
 
+    # Most queries end long before this, and so cost one timer and no second task.
+    timer = loop.call_later(
+        min(_PROBE_SECONDS, asker.seconds), lambda: watching.append(asyncio.create_task(watch()))
+    )
     try:
-        async with asyncio.timeout(asker.seconds) as deadline:
-            # Most queries end long before this, and so cost no second task.
-            timer = asyncio.get_running_loop().call_later(
-                _PROBE_SECONDS, lambda: watching.append(asyncio.create_task(watch()))
-            )
+        async with asyncio.timeout(None) as deadline:
             try:
-                yield
+                async with turns.take(asker.name, len(request.data)):
+                    answer = await endpoint.answer(request.data, client.max_payload)
+                    await _reply(client, request, answer)
             finally:
                 timer.cancel()
                 await stop(*watching)
     except TimeoutError:
-        raise NotReadyError(cause) from None
+        late = f"no answer within the deadline of {asker.seconds:g} s"
+        cause = "the asker seems to have left" if has_left else late
+        await _reply(client, request, Refusal(code=503, error=cause))
+    except NotReadyError as error:
+        await _reply(client, request, Refusal(code=503, error=str(error)))
 
 
 async def _departure(client: Client, asker: Asker) -> None:
@@ -119,8 +116,8 @@ async def _departure(client: Client, asker: Asker) -> None:
         await asyncio.sleep(_PROBE_SECONDS)
 
 
-async def _reply(request: Request, answer: bytes | Refusal, max_bytes: int) -> None:
-    if isinstance(answer, bytes) and len(answer) > max_bytes:
+async def _reply(client: Client, request: Request, answer: bytes | Refusal) -> None:
+    if isinstance(answer, bytes) and len(answer) > (max_bytes := client.max_payload):
         error = f"the answer has {len(answer)} bytes, and NATS carries {max_bytes}: ask for less"
         answer = Refusal(code=400, error=error)
     # Without a connection there is nobody to tell.
@@ -129,6 +126,8 @@ async def _reply(request: Request, answer: bytes | Refusal, max_bytes: int) -> N
             await request.respond_error(str(answer.code), answer.error, msgspec.json.encode(answer))
         else:
             await request.respond(answer)
+        if isinstance(client, SturdyClient):
+            client.write_now()
 
 
 async def ask(bus: Bus, name: str, query: object, timeout: float) -> bytes:

@@ -3,8 +3,9 @@
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from functools import cached_property
 from typing import Any, TypeVar
+
+import msgspec
 
 from schedbus.kinds import Kind
 from schedbus.model.errors import NotReadyError
@@ -13,6 +14,7 @@ from schedbus.model.meta import LabelSelector, Object, Requirement
 from schedbus.model.node import Node
 from schedbus.model.pod import NodeSelectorTerm, Pod
 from schedbus.scheduling.budget import Budget, weight
+from schedbus.scheduling.memo import cached_property
 from schedbus.scheduling.pod_set import PodSet
 from schedbus.scheduling.state.cluster import ClusterState
 from schedbus.scheduling.state.nodes import Groups, NodeIndex
@@ -26,8 +28,7 @@ _SET_BY_CONTROLLERS = frozenset(
 )
 
 
-@dataclass(frozen=True)
-class KindView:
+class KindView(msgspec.Struct, frozen=True, gc=False):
     """How far the state's objects of one kind can be relied on."""
 
     watched: bool = True

@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -16,6 +15,7 @@ from schedbus.model.queues import QueueLimit, QueueShare
 from schedbus.model.waiting import Cause
 from schedbus.scheduling.capacity import NodeCapacity, Reason
 from schedbus.scheduling.cycle import CycleState
+from schedbus.scheduling.memo import cached_property
 from schedbus.scheduling.pod_set import PodSet
 from schedbus.scheduling.state.cluster import ClusterState
 from schedbus.scheduling.state.nodes import Groups, Ints, Mask
@@ -104,6 +104,8 @@ class Rule(Plugin):
 
     cause: ClassVar[str] = "nodes"
     """What `why` calls it when this rule keeps work waiting: one of RULE_CAUSES."""
+    counts_pods: ClassVar[bool] = False
+    """Whether it has `room` or `add`. If not, solvers spare themselves those calls."""
 
     def applies_to(self, pod_set: PodSet) -> bool:
         """If not, no other method is called with this pod set."""
@@ -119,10 +121,8 @@ class Rule(Plugin):
     def add(self, pod_set: PodSet, row: int, count: int) -> None:
         """Note new pods."""
 
-    @classmethod
-    def counts_pods(cls) -> bool:
-        """If not, solvers spare themselves the calls of `room` and `add`."""
-        return cls.add is not Rule.add or cls.room is not Rule.room
+    def __init_subclass__(cls) -> None:
+        cls.counts_pods = cls.add is not Rule.add or cls.room is not Rule.room
 
     def repeats(self, assignments: Sequence[Assignment], most: int) -> int:
         """How often, up to `most`, these would surely fit again. It only saves time: 0 is safe."""

@@ -1,9 +1,8 @@
 """Pods of one shape, as the API server would store them."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 from msgspec import structs
 
@@ -14,6 +13,9 @@ from schedbus.model.qos import is_scheduled
 from schedbus.model.quantity import Amounts
 from schedbus.model.requests import spec_request, with_default_requests
 from schedbus.model.validation import pod_spec_faults
+from schedbus.scheduling.memo import cached_property, notes_on
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,9 +36,23 @@ class PodSet:
         name, spec = _name(component), component.template.spec
         if not 0 <= (component.replicas or 0) <= MAX_REPLICAS:
             raise InputError(f"{name}: replicas must be between 0 and {MAX_REPLICAS}")
-        if fault := next(pod_spec_faults(spec, partial=partial), None):
-            raise InputError(f"{name}: {fault}")
-        return cls(component, with_default_requests(spec), partial, component.refusal)
+        notes, key = notes_on(spec), (with_default_requests, partial)
+        if key not in notes:
+            if fault := next(pod_spec_faults(spec, partial=partial), None):
+                raise InputError(f"{name}: {fault}")
+            notes[key] = with_default_requests(spec)
+        return cls(component, notes[key], partial, component.refusal)
+
+    def derived(self, derive: Callable[[PodSpec], T]) -> T:
+        """What follows from the spec alone. Questions about the same pods share it: change none."""
+        if derive not in (notes := self._notes):
+            notes[derive] = derive(self.spec)
+        found: T = notes[derive]
+        return found
+
+    @cached_property
+    def _notes(self) -> dict[object, Any]:
+        return notes_on(self.spec)
 
     @property
     def name(self) -> str:
@@ -54,7 +70,7 @@ class PodSet:
     def replicas(self) -> int:
         return 1 if self.component.replicas is None else self.component.replicas
 
-    @cached_property
+    @property
     def is_final(self) -> bool:
         """Whether admission has no more to do with it."""
         if self.partial or self.refusal or self.component.admitted is not None:
@@ -65,7 +81,8 @@ class PodSet:
         )
 
     def changed(self, **spec: Any) -> "PodSet":
-        return replace(self, spec=structs.replace(self.spec, **spec))
+        changed = structs.replace(self.spec, **spec)
+        return PodSet(self.component, changed, self.partial, self.refusal, self.exists)
 
     def refused(self, kind: str, name: str, complaint: str) -> "PodSet":
         refusal = AdmissionRefusal(pods=self.name, kind=kind, name=name[:317], reason=complaint)
@@ -84,7 +101,11 @@ class PodSet:
 
     @cached_property
     def request(self) -> Amounts:
-        return {name: n for name, n in spec_request(self.spec).items() if is_scheduled(name)}
+        return self.derived(scheduled_request)
+
+
+def scheduled_request(spec: PodSpec) -> Amounts:
+    return {name: n for name, n in spec_request(spec).items() if is_scheduled(name)}
 
 
 def total_request(pods: Mapping[PodSet, int]) -> Amounts:

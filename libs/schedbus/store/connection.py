@@ -16,9 +16,11 @@ from schedbus.kinds import check_name
 from schedbus.model.errors import InputError, UnavailableError, describe
 from schedbus.model.freshness import ClockReading
 from schedbus.store.dial import dial
+from schedbus.store.line import Line
 
 CALL_SECONDS = 5.0
 _CONNECTIONS = 32
+_LINES = 2
 _CLOCK_SECONDS = 5.0
 _FAILURES = (RedisError, RedisClusterException, OSError)
 
@@ -52,6 +54,7 @@ class Store:
         self._redis, self.address = dial(settings.redis_url)
         self._connections = asyncio.Semaphore(_CONNECTIONS)
         self._scripts: dict[str, AsyncScript] = {}
+        self._free_lines = Line.to(self._redis, _LINES)
         self._policy_is_hidden = False
         self._clock_reading: ClockReading | None = None
         self.reachable = False
@@ -63,6 +66,8 @@ class Store:
     async def __aexit__(self, *_: object) -> None:
         with suppress(*_FAILURES):
             async with asyncio.timeout(1):
+                for line in list(self._free_lines):
+                    await line.aclose()
                 await self._redis.aclose()
 
     def key(self, *parts: str) -> str:
@@ -77,6 +82,24 @@ class Store:
             self._scripts[script.source] = self._redis.register_script(script.source)
         registered = self._scripts[script.source]
         return await self._call(lambda: registered(keys, [msgspec.msgpack.encode(args)]))
+
+    async def run_often(self, script: Script, keys: Sequence[str], /, **args: object) -> Any:
+        """As `run`, and quicker, for a script that is safe to run twice."""
+        if self._free_lines and (registered := self._scripts.get(script.source)):
+            words = "EVALSHA", registered.sha, len(keys), *keys, msgspec.msgpack.encode(args)
+            line = self._free_lines.pop()
+            try:
+                async with asyncio.timeout(CALL_SECONDS):
+                    reply = await line.ask(*words)
+                self.reachable = True
+                return reply
+            except TimeoutError as error:
+                raise self._failed(error) from error
+            except _FAILURES:
+                self._clock_reading = None  # Redis may have restarted. The usual way copes.
+            finally:
+                self._free_lines.append(line)
+        return await self.run(script, keys, **args)
 
     async def scan(self, key: str) -> AsyncIterator[dict[bytes, bytes]]:
         """A hash, a piece at a time. A field that changes meanwhile may come twice, or never."""
@@ -140,11 +163,14 @@ class Store:
             async with asyncio.timeout(CALL_SECONDS), self._connections:
                 reply = await request()
         except _FAILURES as error:
-            self.reachable = isinstance(error, ResponseError)
-            self._clock_reading = None  # The next answer may be another server's.
-            raise self._unavailable(error) from error
+            raise self._failed(error) from error
         self.reachable = True
         return reply
+
+    def _failed(self, error: Exception) -> UnavailableError:
+        self.reachable = isinstance(error, ResponseError)
+        self._clock_reading = None  # The next answer may be another server's.
+        return self._unavailable(error)
 
     def _unavailable(self, error: Exception) -> UnavailableError:
         cause = "no answer in time" if isinstance(error, TimeoutError) else describe(error)

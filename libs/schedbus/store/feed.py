@@ -8,10 +8,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from schedbus.kinds import POD
+from schedbus.kinds import NRT, POD
 from schedbus.store.checkpoints import dated
 from schedbus.store.connection import Script, Store
-from schedbus.store.layout import IN_CHUNKS, Checkpoint
+from schedbus.store.layout import FIND, IN_CHUNKS, Checkpoint
 
 _PARTS = ("objects", "index", "totals", "changes")
 _START = ("", "-")
@@ -21,6 +21,7 @@ cost more than the rest of a poll, so those are sent only once one of them has c
 
 _POLL = Script(
     IN_CHUNKS,
+    FIND,
     """
     local function touched(changes, known, id, version)
       local names, seen = {}, {}
@@ -42,22 +43,32 @@ _POLL = Script(
       return in_chunks('HMGET', objects, keys)
     end
 
+    local function pods_of(nodes, objects, index)
+      local found = {}
+      for _, node in ipairs(nodes and #nodes <= 4 and nodes or {}) do
+        if args.all_pods or redis.call('HEXISTS', KEYS[3], node) == 1 then
+          found[#found + 1] = {node, find(objects, index, 'node:' .. node)}
+        end
+      end
+      return found
+    end
+
     local stored = redis.call('HMGET', KEYS[1], unpack(args.kinds))
     local news = {}
     for at, kind in ipairs(args.kinds) do
       local token, known, id = unpack(args.known[at])
       -- A copy of an unchanged kind is right, even if Redis has since lost one of its keys.
       if (stored[at] and stored[at]:match('"token":"(%w+)"') or '') ~= token then
-        if #KEYS < 4 * at + 2 then return false end
-        local checkpoint = stored[at] and cjson.decode(stored[at])
-        local objects, index, totals, changes = unpack(KEYS, 4 * at - 1, 4 * at + 2)
+        if #KEYS < 4 * at + 3 then return false end
+        local version = stored[at] and stored[at]:match('"version":"(%w+)"')
+        local objects, index, totals, changes = unpack(KEYS, 4 * at, 4 * at + 3)
         local size = table.concat(
           {redis.call('HLEN', objects), redis.call('ZCARD', index), redis.call('HLEN', totals)},
           ' ')
-        if not checkpoint or size ~= redis.call('HGET', KEYS[2], kind) then
+        if not version or size ~= redis.call('HGET', KEYS[2], kind) then
           news[#news + 1] = {kind, false, '-', false, false}
         else
-          local names, reached = touched(changes, known, id, checkpoint.version)
+          local names, reached = touched(changes, known, id, version)
           if names then
             local source = kind == 'pod' and totals or objects
             news[#news + 1] = {kind, stored[at], reached, names, in_chunks('HMGET', source, names)}
@@ -65,7 +76,10 @@ _POLL = Script(
             local last = redis.call('XREVRANGE', changes, '+', '-', 'COUNT', 1)[1] or {'-'}
             news[#news + 1] = {kind, stored[at], last[1], false, false}
           end
-          if kind == 'pod' then table.insert(news[#news], nominated(objects, index)) end
+          if kind == 'pod' then
+            table.insert(news[#news], nominated(objects, index))
+            table.insert(news[#news], pods_of(names, objects, index))
+          end
         end
       end
     end
@@ -85,6 +99,8 @@ class Change:
     """These are all the values there are, so forget any others."""
     nominated: Sequence[bytes] = ()
     """For pods: the records of all that wait for a node on which they hold room."""
+    pods: dict[str, Sequence[bytes]] = field(default_factory=dict)
+    """For pods: the records of all on some of the nodes that changed, which may spare a read."""
 
 
 class Feed:
@@ -93,18 +109,26 @@ class Feed:
     def __init__(self, store: Store, kinds: Sequence[str]) -> None:
         self._store = store
         self._kinds = list(kinds)
-        self._keys = [store.key("state"), store.key("sizes")]
+        self._keys = [store.key("state"), store.key("sizes"), store.key(NRT.name, "objects")]
         self._keys += [store.key(kind, part) for kind in kinds for part in _PARTS]
+        self._busy_keys = self._keys[: 3 + _BUSY * len(_PARTS)]
         self._known = dict.fromkeys(kinds, ("", *_START))
         """By kind: the token and version of the last checkpoint, and our place in its log."""
 
-    async def poll(self) -> dict[str, Change]:
-        """The kinds whose checkpoint has moved."""
+    async def poll(self, *, all_pods: bool = False) -> dict[str, Change]:
+        """The kinds whose checkpoint has moved.
+
+        If few nodes have changed, it brings the pods of all of them, or else of those with an NRT.
+        """
         changes: dict[str, Change] = {}
         known = dict(self._known)
         while True:
-            args = {"kinds": self._kinds, "known": list(known.values())}
-            news = await self._store.run(_POLL, self._keys[: 2 + _BUSY * len(_PARTS)], **args)
+            args: dict[str, object] = {
+                "kinds": self._kinds,
+                "known": list(known.values()),
+                "all_pods": all_pods,
+            }
+            news = await self._store.run_often(_POLL, self._busy_keys, **args)
             if news is None:
                 news = await self._store.run(_POLL, self._keys, **args)
             # A scan is no snapshot, but the next round fetches whatever changed during it.
@@ -126,6 +150,7 @@ class Feed:
         names: list[bytes] | None,
         values: Any,
         nominated: Sequence[bytes] = (),
+        pods: Sequence[tuple[bytes, Sequence[bytes]]] = (),
     ) -> bool:
         """Add one kind's news to `changes` and `known`. Returns whether that took a scan."""
         kind, earlier = name.decode(), changes.get(name.decode())
@@ -143,6 +168,7 @@ class Feed:
             return True
         change = changes[kind] = earlier or Change(checkpoint)
         change.checkpoint, change.nominated = checkpoint, nominated
+        change.pods = {node.decode(): records for node, records in pods}
         change.values.update(zip(map(bytes.decode, names), values, strict=True))
         return False
 

@@ -136,5 +136,18 @@ local function in_chunks(command, key, words)
 end
 """
 
+FIND = r"""
+local function find(objects, index, term)
+  local entries = redis.call('ZRANGEBYLEX', index, '[' .. term .. '\0', '(' .. term .. '\1')
+  local keys = {}
+  for _, entry in ipairs(entries) do
+    -- A term can hold a NUL, as an owner's UID may. No key does, so that is a longer term's.
+    if not entry:find('\0', #term + 2, true) then keys[#keys + 1] = entry:sub(#term + 2) end
+  end
+  return in_chunks('HMGET', objects, keys)
+end
+"""
+"""The records that have a term in the index. It needs IN_CHUNKS."""
+
 decode_checkpoint = msgspec.json.Decoder(Checkpoint).decode
 decode_totals = msgspec.json.Decoder(Totals).decode

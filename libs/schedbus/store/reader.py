@@ -15,6 +15,7 @@ from schedbus.model.pod import Pod
 from schedbus.store.checkpoints import dated
 from schedbus.store.connection import Script, Store
 from schedbus.store.layout import (
+    FIND,
     IN_CHUNKS,
     KIND_KEYS,
     Checkpoint,
@@ -38,17 +39,10 @@ _ALL_TOTALS = Script(KIND_KEYS, "return {checkpoint(), redis.call('HGETALL', tot
 _FIND = Script(
     KIND_KEYS,
     IN_CHUNKS,
-    r"""
+    FIND,
+    """
     local found = {}
-    for at, term in ipairs(args.terms) do
-      local entries = redis.call('ZRANGEBYLEX', index, '[' .. term .. '\0', '(' .. term .. '\1')
-      local keys = {}
-      for _, entry in ipairs(entries) do
-        -- A term can hold a NUL, as an owner's UID may. No key does, so that is a longer term's.
-        if not entry:find('\0', #term + 2, true) then keys[#keys + 1] = entry:sub(#term + 2) end
-      end
-      found[at] = in_chunks('HMGET', objects, keys)
-    end
+    for at, term in ipairs(args.terms) do found[at] = find(objects, index, term) end
     return {checkpoint(), found}
     """,
 )
@@ -152,6 +146,12 @@ class Cache:
     async def pods_on_each(self, nodes: Sequence[str]) -> dict[str, builtins.list[Pod]]:
         return await self._find_each(nodes, "node")
 
+    async def pods_in_epoch(
+        self, nodes: Sequence[str], epoch: str
+    ) -> dict[str, builtins.list[Pod]]:
+        """As `pods_on_each`. Raises NotReadyError if another rebuild has begun."""
+        return await self._find_each(nodes, "node", epoch)
+
     async def pods_of(self, uid: str) -> builtins.list[Pod]:
         """The pods with this controller, or the bare pod with this UID.
 
@@ -186,23 +186,30 @@ class Cache:
             raise NotReadyError(reason + hint)
         return True
 
-    async def _find_each(self, names: Sequence[str], index: str) -> dict[str, builtins.list[Pod]]:
+    async def _find_each(
+        self, names: Sequence[str], index: str, epoch: str = ""
+    ) -> dict[str, builtins.list[Pod]]:
         found: dict[str, builtins.list[Pod]] = {}
         for first in range(0, len(names), _TERMS_AT_ONCE):
             some = names[first : first + _TERMS_AT_ONCE]
             terms = [index_term(index, name) for name in some]
-            found.update(zip(some, await self._find(terms), strict=True))
+            found.update(zip(some, await self._find(terms, epoch), strict=True))
         return found
 
-    async def _find(self, terms: Sequence[str]) -> builtins.list[builtins.list[Pod]]:
-        found = await self._read(_FIND, POD, terms=terms) or [[] for _ in terms]
+    async def _find(
+        self, terms: Sequence[str], epoch: str = ""
+    ) -> builtins.list[builtins.list[Pod]]:
+        found = await self._read(_FIND, POD, epoch, terms=terms) or [[] for _ in terms]
         decode = object_decoder(POD)
         return [[decode(record) for record in records] for records in found]
 
-    async def _read(self, script: Script, kind: Kind[Any], **args: object) -> Any:
+    async def _read(self, script: Script, kind: Kind[Any], epoch: str = "", **args: object) -> Any:
         keys = kind_keys(self._store, kind.name)
-        stored, value = await self._store.run(script, keys, kind=kind.name, **args)
-        return value if self.usable(kind, await self._dated(stored)) else None
+        stored, value = await self._store.run_often(script, keys, kind=kind.name, **args)
+        checkpoint = await self._dated(stored)
+        if epoch and not (checkpoint and checkpoint.epoch == epoch):
+            raise NotReadyError(f"{kind.name} is syncing")
+        return value if self.usable(kind, checkpoint) else None
 
     async def _dated(self, stored: bytes | None) -> Checkpoint | None:
         return dated(stored, await self._store.clock()) if stored else None

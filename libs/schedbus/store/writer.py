@@ -42,6 +42,9 @@ _WRITE = Script(
     """
     local stored = checkpoint()
     if (stored and cjson.decode(stored).token or '') ~= args.follows then return 0 end
+    for _, record in ipairs(in_chunks('HMGET', objects, args.absent)) do
+      if record then return -1 end
+    end
 
     if args.clear then
       -- Deleting comes first: a Redis at maxmemory allows it, and then lets the script finish.
@@ -74,6 +77,10 @@ class OvertakenError(UnavailableError):
     """The checkpoint is not ours any more."""
 
 
+class NotAbsentError(Exception):
+    """Nothing was written, since a key that was taken to be new has a record."""
+
+
 @dataclass
 class Update:
     """None stands for something to delete."""
@@ -99,7 +106,7 @@ class KindWriter:
         self, at: Checkpoint, keys: Collection[str], nodes: Collection[str]
     ) -> tuple[dict[str, RawRecord], dict[str, Totals]]:
         """The records that exist, and the totals of all those nodes."""
-        stored, records, totals = await self._store.run(
+        stored, records, totals = await self._store.run_often(
             _READ, self._keys, kind=self._kind, names=list(keys), nodes=list(nodes)
         )
         if not stored or decode_checkpoint(stored).token != at.token:
@@ -109,13 +116,20 @@ class KindWriter:
             {node: decode_totals(raw or b"{}") for node, raw in zip(nodes, totals, strict=True)},
         )
 
-    async def write(self, follows: Checkpoint | None, new: Checkpoint, update: Update) -> None:
+    async def write(
+        self,
+        follows: Checkpoint | None,
+        new: Checkpoint,
+        update: Update,
+        absent: Collection[str] = (),
+    ) -> None:
         """A checkpoint of a new epoch first clears the kind."""
-        written = await self._store.run(
+        written = await self._store.run_often(
             _WRITE,
             self._keys,
             kind=self._kind,
             follows=follows.token if follows else "",
+            absent=list(absent),
             token=new.token,
             checkpoint=_encode(new).decode(),
             clear=follows is None or follows.epoch != new.epoch,
@@ -130,6 +144,8 @@ class KindWriter:
             shared=self._kind in _IN_SHARED_LOG,
             touched=list(update.totals if self._kind == POD.name else update.records),
         )
+        if written < 0:
+            raise NotAbsentError
         if not written:
             raise self._overtaken()
 

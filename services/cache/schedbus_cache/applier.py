@@ -1,7 +1,8 @@
 """Applies one kind's stream to Redis, in order."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import NoReturn
 
@@ -24,8 +25,9 @@ from schedbus.runtime.patrol import Patrol
 from schedbus.runtime.tasks import run_all
 from schedbus.store.connection import Store
 from schedbus.store.layout import Checkpoint, new_token
-from schedbus.store.writer import KindWriter, RawRecord, Update
-from schedbus_cache.fold import fold, last_node, nodes_of, read_event
+from schedbus.store.writer import KindWriter, NotAbsentError, RawRecord, Update
+from schedbus_cache.fold import News, fold, nodes_of, read_event
+from schedbus_cache.recall import Recall, Stored
 
 log = structlog.get_logger()
 
@@ -65,7 +67,7 @@ class Applier:
         if stored is None or cursor.discontinuity:
             await self._clear(stored, cursor, cursor.discontinuity or "Redis holds no checkpoint")
         else:
-            self._checkpoint = stored
+            self._checkpoint, self._recall = stored, Recall(from_empty=False)
         return cursor
 
     async def _cursor(self, place: Place | None = None) -> Cursor:
@@ -112,14 +114,29 @@ class Applier:
             floor=cursor.end,
         )
         await self._writer.write(stored, self._checkpoint, Update())
+        self._recall = Recall(from_empty=True)
         self._rebuilds.record()
         metrics.rebuilds.labels(*self._labels).inc()
 
     async def _apply(self, cursor: Cursor, segment: Segment) -> bool:
         """False if its marker proves the cache wrong."""
-        old, (news, nodes) = self._checkpoint, self._decode(segment.entries)
+        batch = list(self._decode(segment.entries))
+        news = {each.key: each.record for each in batch}
+        is_syncing = self._checkpoint.state == "syncing"
+        likely_new = news.keys() if is_syncing else {each.key for each in batch if each.is_first}
+        # A marker can be judged but once, so a batch that has one takes no chance.
+        if not segment.marker and (stored := self._recall.stored(news, likely_new)):
+            with suppress(NotAbsentError):
+                return await self._write(cursor, segment, news, stored)
+        stored = await self._read(news, {each.node for each in batch} - {""})
+        return await self._write(cursor, segment, news, stored)
+
+    async def _write(
+        self, cursor: Cursor, segment: Segment, news: Mapping[str, RawRecord | None], stored: Stored
+    ) -> bool:
+        old = self._checkpoint
         tally = Tally(old.count, int(old.hash, 16))
-        update = await self._fold(news, nodes, tally) if news else Update()
+        update = fold(news, stored.records, stored.totals, tally)
         token = new_token()
         new = replace(
             old,
@@ -134,8 +151,9 @@ class Applier:
             finding = await cursor.audit(marker, tally, patience=self.stale_after / 2)
             if finding.verdict == "confirmed" and new.sequence >= new.floor:
                 await self._confirm(new, marker, finding)
-        await self._writer.write(old, new, update)
+        await self._writer.write(old, new, update, stored.presumed_absent)
         self._checkpoint = new
+        self._recall.written(update)
         metrics.events_applied.labels(*self._labels).inc(len(news))
         return finding.verdict != "wrong"
 
@@ -149,24 +167,19 @@ class Applier:
             new.confirmed_at = confirmed.time
             new.confirmed_in_redis = (await self.store.clock()).earliest(confirmed.monotonic)
 
-    def _decode(self, entries: Sequence[Entry]) -> tuple[dict[str, RawRecord | None], set[str]]:
-        """Also the nodes whose totals are likely to change, so that one read will do."""
-        news, nodes = {}, set()
+    def _decode(self, entries: Sequence[Entry]) -> Iterator[News]:
         for entry in entries:
             try:
-                key, record = read_event(self.stream.kind, entry.data)
-                news[key] = record
-                nodes.add(record.node if record else last_node(self.stream.kind, entry.data))
+                yield read_event(self.stream.kind, entry.data)
             except (*UNREADABLE, InputError):
                 # It broke the watcher's chain, so the watcher is about to put things right.
                 log.warning("skipping a message that is not a v1 event", subject=entry.subject)
                 metrics.events_unreadable.labels(*self._labels).inc()
-        return news, nodes - {""}
 
-    async def _fold(
-        self, news: dict[str, RawRecord | None], nodes: set[str], tally: Tally
-    ) -> Update:
+    async def _read(self, news: Mapping[str, RawRecord | None], nodes: set[str]) -> Stored:
+        if not news:
+            return Stored({}, {})
         stored, totals = await self._writer.read(self._checkpoint, news, nodes)
         if others := nodes_of(stored.values()) - totals.keys():
             totals |= (await self._writer.read(self._checkpoint, (), others))[1]
-        return fold(news, stored, totals, tally)
+        return Stored(stored, totals)

@@ -29,6 +29,8 @@ def endpoint(cluster: str, name: str, shape: type[Q], answer: Answer[Q]) -> Endp
     """Whatever goes wrong becomes an error reply. An empty query stands for `{}`."""
     decode = msgspec.json.Decoder(shape).decode
 
+    answered = metrics.query_seconds.labels(cluster, name, 200)
+
     def read(data: bytes) -> Q:
         try:
             return decode(data.strip() or b"{}")
@@ -45,7 +47,8 @@ def endpoint(cluster: str, name: str, shape: type[Q], answer: Answer[Q]) -> Endp
                 log.exception("a query crashed", query=name)
             return Refusal(code=code, error=describe(error)[:1000])
         finally:
-            metrics.query_seconds.labels(cluster, name, code).observe(time.perf_counter() - started)
+            series = answered if code == 200 else metrics.query_seconds.labels(cluster, name, code)
+            series.observe(time.perf_counter() - started)
         return reply
 
     return Endpoint(handle, _LISTING_SECONDS) if shape is ListQuery else Endpoint(handle)

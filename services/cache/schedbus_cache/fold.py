@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from typing import NamedTuple
 
 import msgspec
 
@@ -26,15 +27,25 @@ class _Bound(Fields):
 
 
 _decode_event = msgspec.json.Decoder(Event[msgspec.Raw]).decode
-_decode_place = msgspec.json.Decoder(Event[_Bound]).decode
+_decode_place = msgspec.json.Decoder(_Bound).decode
 
 
-def read_event(kind: str, data: bytes) -> tuple[str, RawRecord | None]:
-    """A key and what to store under it, which is None for a delete. Raises on garbage."""
+class News(NamedTuple):
+    key: str
+    record: RawRecord | None
+    """What to store, which is None for a delete."""
+    is_first: bool = False
+    """The watcher had published no object of that name."""
+    node: str = ""
+    """Whose totals are likely to change. Only the stored record can be relied on."""
+
+
+def read_event(kind: str, data: bytes) -> News:
+    """Raises on garbage."""
     event = _decode_event(data)
     key = event.key
     if event.gone:
-        return key, None
+        return News(key, None, node=_last_node(event.object) if kind == POD.name else "")
     record = Record(
         digest=digest(key, event.uid, event.resource_version),
         object=event.object,
@@ -50,13 +61,12 @@ def read_event(kind: str, data: bytes) -> tuple[str, RawRecord | None]:
         )
         if kind == POD.name:
             _account(obj, record)
-    return key, record
+    return News(key, record, event.type == "added", record.node)
 
 
-def last_node(kind: str, data: bytes) -> str:
-    """Where a pod that is gone was, by its event. Only the stored record can be relied on."""
+def _last_node(pod: msgspec.Raw) -> str:
     with suppress(*UNREADABLE):
-        return _decode_place(data).object.spec.node_name if kind == POD.name else ""
+        return _decode_place(pod).spec.node_name
     return ""
 
 

@@ -70,7 +70,7 @@ class Snapshot:
         """Refresh, and hold still for the block. Raises NotReadyError unless `allow_stale`."""
         async with self._lock:
             self._follow_the_watchers()
-            self._take_in(await self._feed.poll())
+            self._take_in(await self._feed.poll(all_pods=time.monotonic() < self._keep_pods_until))
             problems = [problem for kind in needs if (problem := self._problem(kind))]
             if problems and not allow_stale:
                 raise NotReadyError(f"not ready: {'; '.join(problems)}")
@@ -81,14 +81,17 @@ class Snapshot:
     def view_of(self, kind: Kind[Any]) -> KindView:
         """Call within `current`. The cluster may lack any kind but pods and nodes."""
         checkpoint = self.checkpoints.get(kind.name)
+        state = state_of(checkpoint, self._stale_after)
         if kind not in (POD, NODE):
-            state = state_of(checkpoint, self._stale_after)
             if state == "forbidden" or kind.name in self._dropped:
                 return KindView(watched=False)
             if state == "absent":
                 return KindView(absent=True)
-        stub = min(checkpoint.stubs, default="") if checkpoint else ""
-        return KindView(problem=self._problem(kind), as_of=self._confirmed_at(kind), stub=stub)
+        problem = "" if state == "synced" else self._problem(kind)
+        if checkpoint is None:
+            return KindView(problem=problem)
+        stub = min(checkpoint.stubs) if checkpoint.stubs else ""
+        return KindView(problem=problem, as_of=checkpoint.confirmed_at, stub=stub)
 
     async def settle(self, *, with_pods_of: Iterable[str] = ()) -> None:
         """Call within `current`. Brings the rules' tables up to date, and these nodes' pods."""
@@ -137,11 +140,9 @@ class Snapshot:
 
     async def _load(self, names: Iterable[str]) -> None:
         if missing := self.state.unloaded(names):
-            found = await self._cache.pods_on_each(missing)
             # They are at least as new as the snapshot, unless a rebuild began meanwhile.
-            before, after = self.checkpoints.get(POD.name), await self._cache.checkpoint(POD)
-            if before and not (after and after.epoch == before.epoch):
-                raise NotReadyError("pod is syncing")
+            checkpoint = self.checkpoints.get(POD.name)
+            found = await self._cache.pods_in_epoch(missing, checkpoint.epoch if checkpoint else "")
             for name, pods in found.items():
                 self.state.load_pods(name, pods)
 
@@ -179,7 +180,10 @@ class Snapshot:
             self.state.unload_pods()
         for name, value in values.items():
             self.state.set_totals(name, decode_totals(value) if value else None)
-        self.state.set_nominated(list(map(object_decoder(POD), change.nominated)))
+        decode = object_decoder(POD)
+        for name, records in change.pods.items():
+            self.state.load_pods(name, list(map(decode, records)))
+        self.state.set_nominated(list(map(decode, change.nominated)))
         if change.checkpoint and change.checkpoint.informer_mode:
             self.state.set_informer_mode(change.checkpoint.informer_mode)
         return set(values)

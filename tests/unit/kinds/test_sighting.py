@@ -153,7 +153,7 @@ def test_every_kind_survives_fields_of_the_wrong_type(kind):
 def test_a_large_pod_still_takes_its_room(fields):
     pods = PublishedIndex("c", POD, Filters())
     event = pods.saw(see(POD, bound(memory="1e1002", **fields)), NOW)
-    _, record = read_event("pod", first_that_fits(pods.shrink(event, 10**6)))
+    record = read_event("pod", first_that_fits(pods.shrink(event, 10**6))).record
     assert (record.node, record.request["cpu"], record.request["memory"]) == ("n", 1000, MOST)
 
 
@@ -168,6 +168,6 @@ def test_the_cache_can_apply_every_extreme_pod():
     for index in range(60):
         body = extremes.extreme_pod(rng, f"p{index}", ["n"])
         if event := pods.saw(see(POD, body), NOW):
-            _, record = read_event("pod", msgspec.json.encode(event))
+            record = read_event("pod", msgspec.json.encode(event)).record
             assert record.node == body["spec"].get("nodeName", "")
             assert all(0 < amount <= MOST for amount in (record.request or {}).values())

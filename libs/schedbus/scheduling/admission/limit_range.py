@@ -31,7 +31,7 @@ class LimitRanger(AdmissionPlugin):
         stated, culprit = pod_set.spec, ("Pod", "")
         for each in ranges:
             if (spec := with_defaults(pod_set.spec, each.spec.limits)) != pod_set.spec:
-                if not any(conflicts(pod_set.spec)):
+                if not pod_set.derived(_first_conflict):
                     culprit = ("LimitRange", each.key)
                 pod_set = pod_set.changed(
                     containers=spec.containers, init_containers=spec.init_containers
@@ -40,7 +40,7 @@ class LimitRanger(AdmissionPlugin):
             stated = with_defaults(stated, each.spec.limits)
         if ranges and _amounts(stated) != _amounts(pod_set.spec):
             self.cycle.doubts.add(RIVAL_DEFAULTS)
-        if complaint := next(conflicts(pod_set.spec), None):
+        if complaint := pod_set.derived(_first_conflict):
             return pod_set.refused(*culprit, complaint)
         for each in ranges:
             if complaint := next(violations(pod_set.spec, each.spec.limits), None):
@@ -66,6 +66,10 @@ def with_defaults(spec: PodSpec, items: Sequence[LimitRangeItem]) -> PodSpec:
     return replace(
         spec, containers=fill(spec.containers), init_containers=fill(spec.init_containers)
     )
+
+
+def _first_conflict(spec: PodSpec) -> str:
+    return next(conflicts(spec), "")
 
 
 def conflicts(spec: PodSpec) -> Iterator[str]:

@@ -51,7 +51,8 @@ class ResourceQuotas(AdmissionPlugin):
         refusals: list[QuotaLimit] = []
         for quota in sorted(quotas, key=lambda each: each.key):
             unit, earlier = _charge(quota, demand.unit, demand), _charge(quota, coming, demand)
-            limits += _lines(quota, unit, earlier, _shared_charge(quota, demand))
+            once = _shared_charge(quota, demand) if demand.shared else {}
+            limits += _lines(quota, unit, earlier, once)
             if mine := [e for e in demand.unit if not e.exists and _applies(quota, e)]:
                 limits += () if any(each.partial for each in mine) else _uncounted(quota)
                 refusals += (refusal for each in mine for refusal in _unstated(quota, each))
@@ -96,13 +97,13 @@ def _charge(quota: ResourceQuota, pods: Mapping[PodSet, int], demand: Demand) ->
     total: Nanos = {}
     for pod_set, count in pods.items():
         is_due = not pod_set.exists and _applies(quota, pod_set)
-        usage = quota_usage(pod_set.spec) if is_due else {}
+        usage = pod_set.derived(quota_usage) if is_due else {}
         # Scopes are about pods, so a quota that has any counts no other object.
         if quota.metadata.namespace == pod_set.namespace and not scopes_of(quota):
-            usage |= demand.charges[pod_set]
+            usage = {**usage, **demand.charges[pod_set]}
         if pod_set.partial:
             # Karmada's estimator also holds an extended resource to a quota under its bare name.
-            usage |= {name.removeprefix("requests."): value for name, value in usage.items()}
+            usage = usage | {name.removeprefix("requests."): n for name, n in usage.items()}
         for name, value in usage.items():
             total[name] = total.get(name, 0) + value * count
     return total

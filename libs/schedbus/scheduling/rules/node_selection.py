@@ -16,7 +16,7 @@ from schedbus.scheduling.capacity import NodeCapacity, Reason
 from schedbus.scheduling.cycle import CycleState
 from schedbus.scheduling.framework import Assignment, Rule
 from schedbus.scheduling.pod_set import PodSet
-from schedbus.scheduling.state.nodes import Groups, Ints, Mask
+from schedbus.scheduling.state.nodes import Groups, Mask
 
 T = TypeVar("T")
 
@@ -38,11 +38,11 @@ class NodeSelection(Rule):
         spec, cycle = pod_set.spec, self.cycle
         asked = spec.node_name, spec.node_selector, spec.node_affinity, spec.tolerations
         key = msgspec.json.encode([_RULE, cycle.selector, asked])
-        rows, choices, reasons = cycle.index.derived(key, lambda: self._refusals(spec))
-        if reasons:
-            capacity.exclude(rows, choices, reasons)
+        capacity.merge(cycle.index.derived(key, lambda: self._alone(spec)))
 
-    def _refusals(self, spec: PodSpec) -> tuple[Ints, Ints, list[Reason]]:
+    def _alone(self, spec: PodSpec) -> NodeCapacity:
+        """The room that this rule would leave, were there no other."""
+
         def refusal(node: Node) -> Reason | None:
             selected = selects(self.cycle.selector, node.metadata.labels)
             return misfit(spec, node) if selected else NOT_SELECTED
@@ -52,7 +52,9 @@ class NodeSelection(Rule):
         numbers = {reason: at for at, reason in enumerate(reasons)}
         choices = np.array([numbers[each] if each else -1 for each in refusals], dtype=np.int64)
         rows = np.flatnonzero(choices[groups.of_rows] >= 0)
-        return rows, choices[groups.of_rows[rows]], reasons
+        capacity = NodeCapacity(len(self.cycle.index))
+        capacity.exclude(rows, choices[groups.of_rows[rows]], reasons)
+        return capacity
 
     def repeats(self, assignments: Sequence[Assignment], most: int) -> int:
         return most

@@ -18,7 +18,7 @@ class NodePorts(Rule):
 
     def __init__(self, cycle: CycleState) -> None:
         super().__init__(cycle)
-        self._wanted = {each: ports for each in cycle.pod_sets if (ports := host_ports(each.spec))}
+        self._wanted = {e: ports for e in cycle.pod_sets if (ports := e.derived(host_ports))}
         self._closed: dict[PodSet, set[int]] = {each: set() for each in self._wanted}
         """The rows on which one of a set's ports is taken."""
         numbers = {port.number for ports in self._wanted.values() for port in ports}

@@ -8,13 +8,14 @@ from functools import reduce
 import numpy as np
 
 from schedbus.kinds.devices import DEVICECLASS
+from schedbus.model.pod import PodSpec
 from schedbus.model.qos import is_native
 from schedbus.model.quantity import Amounts
 from schedbus.model.requests import effective_request
 from schedbus.scheduling.capacity import TOO_MANY_PODS, NodeCapacity, Reason
 from schedbus.scheduling.cycle import CycleState
 from schedbus.scheduling.framework import Assignment, Rule
-from schedbus.scheduling.pod_set import PodSet
+from schedbus.scheduling.pod_set import PodSet, scheduled_request
 from schedbus.scheduling.rules.devices.extended import backed_resources
 from schedbus.scheduling.state.nodes import INT64_MAX, Ints
 from schedbus.scheduling.state.resources import ResourceTable
@@ -27,23 +28,24 @@ class NodeResources(Rule):
 
     def __init__(self, cycle: CycleState) -> None:
         super().__init__(cycle)
-        table, nothing = cycle.state.table(ResourceTable), np.zeros(len(cycle.index), np.int64)
-        self._needs = {each: _needs(each.request) for each in cycle.pod_sets}
+        table, nothing = cycle.state.table(ResourceTable), cycle.index.zeros
+        self._needs = {each: each.derived(_needs) for each in cycle.pod_sets}
         names = {name for needs in self._needs.values() for name in needs}
         cycle.budget.spend(len(names) * (1 + len(nothing) // 500))
         self._allocatable = {name: table.allocatable.get(name, nothing) for name in names}
-        self._free = {name: np.maximum(table.free.get(name, nothing), 0) for name in names}
-        self._is_lent = False
-        """Reasons refer to the columns of `_free`, so those must be copied before they change."""
+        self._free = {name: table.left.get(name, nothing) for name in names}
+        self._is_lent = True
+        """The table and reasons have the columns of `_free` too, so copy those to change them."""
         for name in {
             n for e in cycle.pod_sets for n in backed_resources(cycle, e, table.allocatable)
         }:
             # On a node that does not list it, it becomes a claim, which another rule counts.
             unlisted = self._allocatable[name] == 0
             self._allocatable[name] = np.where(unlisted, INT64_MAX, self._allocatable[name])
-            self._free[name][unlisted] = INT64_MAX
+            self._free[name] = np.where(unlisted, INT64_MAX, self._free[name])
         for row, pod in cycle.nominated:
             cycle.budget.spend(20)
+            self._own_columns()
             held = effective_request(pod) | {"pods": 1}
             for name in names & held.keys():
                 self._free[name][row] = max(int(self._free[name][row]) - held[name], 0)
@@ -55,7 +57,7 @@ class NodeResources(Rule):
         for name, amount in needs.items():
             free = self._free[name]
             counts = _pods_in(free, amount)
-            if not counts.all():
+            if np.count_nonzero(counts) < len(counts):
                 if too_small is None:
                     too_small = reduce(
                         operator.or_, (self._allocatable[n] < needs[n] for n in needs)
@@ -73,11 +75,14 @@ class NodeResources(Rule):
 
     def add(self, pod_set: PodSet, row: int, count: int) -> None:
         self.cycle.budget.spend(len(self._needs[pod_set]))
+        self._own_columns()
+        for name, amount in self._needs[pod_set].items():
+            self._free[name][row] -= amount * count
+
+    def _own_columns(self) -> None:
         if self._is_lent:
             self._free = {name: column.copy() for name, column in self._free.items()}
             self._is_lent = False
-        for name, amount in self._needs[pod_set].items():
-            self._free[name][row] -= amount * count
 
     def room_beside(self, pod_set: PodSet, rivals: Mapping[PodSet, Ints]) -> Ints:
         counts = []
@@ -104,8 +109,9 @@ def _pods_in(free: Ints, amount: int) -> Ints:
     return free if amount == 1 else free // amount
 
 
-def _needs(request: Amounts) -> Amounts:
+def _needs(spec: PodSpec) -> Amounts:
     """Devices first and a pod slot last: of limits that tie, the first is the one named."""
+    request = scheduled_request(spec)
     names = sorted(request, key=lambda name: (is_native(name), name))
     return {name: request[name] for name in names} | {"pods": 1}
 

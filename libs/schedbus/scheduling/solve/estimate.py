@@ -71,14 +71,14 @@ def estimate(query: EstimateQuery, cluster: Cluster, budget: Budget | None = Non
     budget = budget or Budget()
     budget.spend(4 * check_query(query))
     selector = parse_selector(query.selector)
-    blank = CycleState(cluster.state, budget, selector, cluster.view_of, query.allow_stale)
+    cycle = CycleState(cluster.state, budget, selector, cluster.view_of, query.allow_stale)
     has_volumes = any(each.has_volumes for each in chain(query.components, *query.assumed))
     profile = cluster.profile if has_volumes else cluster.profile.without_volumes
 
     def ask(state: ClusterState = cluster.state, flipped: str = "") -> Evaluation:
-        return evaluate(query, profile, blank.afresh(state, flipped))
+        return evaluate(query, profile, cycle.afresh(state, flipped))
 
-    found = ask()
+    found = evaluate(query, profile, cycle)
     guesses = found.cycle.guesses
     doubts = found.doubts | {why for why in guesses if ask(flipped=why).replicas != found.replicas}
     answer = Estimate(

@@ -18,6 +18,7 @@ from schedbus.model.queues import QueueLimit
 from schedbus.scheduling.capacity import NodeCapacity
 from schedbus.scheduling.cycle import CycleState
 from schedbus.scheduling.framework import AdmissionPlugin, Demand, Profile, QueuePlugin
+from schedbus.scheduling.memo import cached_property
 from schedbus.scheduling.pod_set import PodSet
 from schedbus.scheduling.solve.count import count_replicas
 from schedbus.scheduling.solve.placement import Placement
@@ -26,7 +27,7 @@ from schedbus.scheduling.solve.sets import Sets, count_sets, place_set
 ASSUMED = "the assumed workloads were placed first-fit"
 
 
-@dataclass(frozen=True)
+@dataclass
 class Evaluation:
     cycle: CycleState
     placement: Placement
@@ -45,7 +46,7 @@ class Evaluation:
     admission: Sequence[AdmissionPlugin]
     queue: QueueLimit | None = None
 
-    @property
+    @cached_property
     def replicas(self) -> int:
         if self.refusal:
             return 0
@@ -129,8 +130,11 @@ def admit(
     components: Sequence[Component], admission: Sequence[AdmissionPlugin], *, partial: bool = False
 ) -> list[PodSet]:
     pod_sets = [PodSet.of(each, partial=partial) for each in components]
-    for plugin in admission:
-        pod_sets = [each if each.is_final else plugin.admit(each) for each in pod_sets]
+    for at, pod_set in enumerate(pod_sets):
+        for plugin in () if pod_set.is_final else admission:
+            pod_sets[at] = plugin.admit(pod_sets[at])
+            if pod_sets[at].refusal:
+                break
     for system in () if partial else _queues(admission):
         pod_sets = list(system.assign(pod_sets))
     return pod_sets

@@ -1,6 +1,5 @@
 """The cluster as it would be with some new pods on it, by all the rules together."""
 
-from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
@@ -9,6 +8,7 @@ from schedbus.model.estimates import MAX_REPLICAS
 from schedbus.scheduling.capacity import NodeCapacity
 from schedbus.scheduling.cycle import CycleState
 from schedbus.scheduling.framework import Assignment, Constraint, Rule
+from schedbus.scheduling.memo import cached_property
 from schedbus.scheduling.pod_set import PodSet
 from schedbus.scheduling.state.nodes import Ints
 
@@ -21,10 +21,6 @@ class Placement:
             pod_set: [rule for rule in self._every_rule if rule.applies_to(pod_set)]
             for pod_set in cycle.pod_sets
         }
-        self._counting = {
-            pod_set: [rule for rule in rules if rule.counts_pods()]
-            for pod_set, rules in self._rules.items()
-        }
         self.constraints = {
             pod_set: [each for rule in rules for each in rule.constraints(pod_set)]
             for pod_set, rules in self._rules.items()
@@ -35,6 +31,10 @@ class Placement:
             for constraint in constraints:
                 for pod_set in constraint.moved_by:
                     self._moves[pod_set].append(constraint)
+
+    @cached_property
+    def _counting(self) -> dict[PodSet, list[Rule]]:
+        return {key: [e for e in rules if e.counts_pods] for key, rules in self._rules.items()}
 
     def capacity(self, pod_set: PodSet) -> NodeCapacity:
         """Each node's room, before any constraint."""
@@ -87,11 +87,11 @@ class Placement:
             for rule in self._rules[pod_set]:
                 rule.review(pod_set, pods)
 
-    def charges(self, pod_set: PodSet) -> Counter[str]:
-        total: Counter[str] = Counter()
+    def charges(self, pod_set: PodSet) -> dict[str, int]:
+        total: dict[str, int] = {}
         for rule in self._rules[pod_set]:
-            if charges := rule.charges(pod_set):
-                total.update(charges)
+            for line, amount in rule.charges(pod_set).items():
+                total[line] = total.get(line, 0) + amount
         return total
 
     def shared_charges(self) -> dict[str, Mapping[str, int]]:

@@ -27,12 +27,14 @@ def describe_nodes(
     start = bisect_right(names, query.after)
     rows = takes[start:].nonzero()[0]
     page = start + rows[: query.limit]
-    listed = [names[row] for row in page.tolist()]
+    listed = list(map(names.__getitem__, page.tolist()))
     limits = [reason.limit or reason.refusal for reason in reasons]
     answer.nodes = dict(zip(listed, sets.pods[page].tolist(), strict=True))
-    answer.node_limits = dict(
-        zip(listed, map(limits.__getitem__, causes[page].tolist()), strict=True)
-    )
+    if len(answer.limited_by) == 1:
+        answer.node_limits = dict.fromkeys(answer.nodes, next(iter(answer.limited_by)))
+    else:
+        phrases = map(limits.__getitem__, causes[page].tolist())
+        answer.node_limits = dict(zip(listed, phrases, strict=True))
     answer.next = listed[-1] if listed and len(rows) > len(page) else None
 
 
@@ -53,7 +55,7 @@ def _node_reasons(reasons: Sequence[Reason], groups: Ints) -> list[NodeReason]:
         )
         if reason.free is not None:
             each.resource, each.requested = reason.resource, reason.requested
-            each.free, each.most_free = total_and_most(reason.free[groups == group])
+            each.free, each.most_free = total_and_most(reason.free.compress(groups == group))
         found.append(each)
     return sorted(found, key=lambda each: (-each.nodes, each.message, each.code))
 

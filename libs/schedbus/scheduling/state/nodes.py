@@ -6,15 +6,16 @@ a rule is checked once for each group and numpy spreads the result over the rows
 
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, TypeVar
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
 from schedbus.model.meta import Requirement
 from schedbus.model.node import Node
 from schedbus.scheduling.budget import Budget
+from schedbus.scheduling.memo import cached_property
 
 Ints = NDArray[np.int64]
 Mask = NDArray[np.bool_]
@@ -112,7 +113,10 @@ class NodeIndex:
 
     def __init__(self, nodes: Iterable[Node]) -> None:
         self.nodes = sorted(nodes, key=lambda node: node.metadata.name)
-        self.names = [node.metadata.name for node in self.nodes]
+        # Copies that lie together in memory: most answers list hundreds of them.
+        self.names: list[str] = msgspec.json.decode(
+            msgspec.json.encode([node.metadata.name for node in self.nodes])
+        )
         self.rows = {name: row for row, name in enumerate(self.names)}
         self._remembered: dict[Hashable, Groups] = {}
         self._derived: dict[bytes, Any] = {}
@@ -156,6 +160,13 @@ class NodeIndex:
                 self._derived = {}
             found = self._derived[key] = derive()
         return found
+
+    @cached_property
+    def zeros(self) -> Ints:
+        """A column to read."""
+        column = np.zeros(len(self), np.int64)
+        column.flags.writeable = False
+        return column
 
     @cached_property
     def zones(self) -> Groups:

@@ -19,6 +19,8 @@ class ResourceTable(Table):
         self.allocatable: dict[str, Ints] = {}
         self.free: dict[str, Ints] = {}
         """Below zero on a node that is overdrawn."""
+        self.left: dict[str, Ints] = {}
+        """The same, and never below zero."""
 
     def update(self, state: ClusterState, changes: Changes) -> None:
         rows, nodes = state.index.rows, state.objects(NODE)
@@ -28,17 +30,20 @@ class ResourceTable(Table):
             amounts = readable_amounts(nodes[name].status.allocatable)
             requested = state.totals_of(name).requested
             for resource in amounts.keys() - self.free.keys():
-                self.allocatable[resource], self.free[resource] = np.zeros((2, len(rows)), np.int64)
+                for columns in (self.allocatable, self.free, self.left):
+                    columns[resource] = np.zeros(len(rows), np.int64)
             for resource, free in self.free.items():
                 amount = max(amounts.get(resource, 0), 0)
                 left = amount - requested.get(resource, 0) if amount else 0
                 self.allocatable[resource][row] = min(amount, INT64_MAX)
                 free[row] = min(max(left, -INT64_MAX), INT64_MAX)
+                self.left[resource][row] = min(max(left, 0), INT64_MAX)
 
     def rearrange(self, sources: Ints) -> None:
         moved = {name: rearranged(column, sources) for name, column in self.allocatable.items()}
         self.allocatable = {name: column for name, column in moved.items() if column.any()}
         self.free = {name: rearranged(self.free[name], sources) for name in self.allocatable}
+        self.left = {name: np.maximum(free, 0) for name, free in self.free.items()}
 
     def copy(self) -> Self:
         return copy.deepcopy(self)

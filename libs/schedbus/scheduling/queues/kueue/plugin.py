@@ -3,7 +3,6 @@
 import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import cached_property
 from typing import NamedTuple
 
 from schedbus.kinds.admission import NAMESPACE
@@ -16,6 +15,7 @@ from schedbus.model.queues import QueueLimit, QueueShare
 from schedbus.model.waiting import Cause
 from schedbus.scheduling.cycle import CycleState
 from schedbus.scheduling.framework import MORE_MAY_FIT, Demand, QueuePlugin
+from schedbus.scheduling.memo import cached_property
 from schedbus.scheduling.pod_set import PodSet
 from schedbus.scheduling.queues.kueue import workloads
 from schedbus.scheduling.queues.kueue.flavors import Ask, Assigner

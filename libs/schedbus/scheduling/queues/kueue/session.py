@@ -2,7 +2,6 @@
 
 from bisect import bisect_left
 from collections import defaultdict
-from functools import cached_property
 from typing import NamedTuple
 
 from schedbus.kinds.admission import NAMESPACE
@@ -11,6 +10,7 @@ from schedbus.model.kueue import KueueWorkload
 from schedbus.model.labels import selects
 from schedbus.model.meta import object_key
 from schedbus.scheduling.cycle import CycleState
+from schedbus.scheduling.memo import cached_property
 from schedbus.scheduling.queues.kueue.flavors import Assigner
 from schedbus.scheduling.queues.kueue.quotas import Cell, Member, members_of
 from schedbus.scheduling.queues.lines import Line

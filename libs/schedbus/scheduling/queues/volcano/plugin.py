@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
 
 from schedbus.kinds import PENDINGPOD, PODGROUP
 from schedbus.kinds.queues import VOLCANO_CONFIG, VOLCANO_QUEUE
@@ -16,6 +15,7 @@ from schedbus.model.volcano import PodGroup, group_key
 from schedbus.model.volcano_config import SchedulerConfig, default_config, read_config
 from schedbus.model.waiting import Cause
 from schedbus.scheduling.framework import Demand, QueuePlugin
+from schedbus.scheduling.memo import cached_property
 from schedbus.scheduling.pod_set import PodSet, total_request
 from schedbus.scheduling.queues.lines import Line, limit_of, refusal_of, tightest
 from schedbus.scheduling.queues.volcano import groups

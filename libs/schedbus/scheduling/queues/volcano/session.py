@@ -4,12 +4,12 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 from schedbus.model.quantity import Amounts
 from schedbus.model.volcano import Queue
 from schedbus.model.volcano_config import PluginOption, SchedulerConfig
 from schedbus.scheduling.budget import Budget
+from schedbus.scheduling.memo import cached_property
 from schedbus.scheduling.queues.lines import Line
 from schedbus.scheduling.queues.volcano import tree
 from schedbus.scheduling.queues.volcano.ledger import Account, Ledger, counted

@@ -67,7 +67,11 @@ class InterPodAffinity(Rule):
     tables = (AntiAffinityTable,)
 
     def applies_to(self, pod_set: PodSet) -> bool:
-        return not pod_set.partial
+        cycle = self.cycle
+        has_terms = cycle.nominated or any(
+            each.spec.pod_affinity or each.spec.anti_affinity for each in cycle.pod_sets
+        )
+        return not pod_set.partial and bool(has_terms or cycle.state.table(AntiAffinityTable).terms)
 
     def repeats(self, assignments: Sequence[Assignment], most: int) -> int:
         return most

@@ -1,10 +1,10 @@
 """One pod set's claims on each node, and what that makes the nodes share."""
 
 from collections.abc import Mapping
-from functools import cached_property
 
 import numpy as np
 
+from schedbus.scheduling.memo import cached_property
 from schedbus.scheduling.rules.devices.allocator import Allocator
 from schedbus.scheduling.rules.devices.claims import PodClaims
 from schedbus.scheduling.rules.devices.demand import Claim

@@ -27,7 +27,7 @@ class NumaAlignment(Rule):
         cycle.require(NRT)
         self._table = cycle.state.table(ZoneTable)
         self._requests = {
-            each: requests_by_scope(each.spec)
+            each: each.derived(requests_by_scope)
             for each in cycle.pod_sets
             if self._table.by_name and not each.partial
         }
@@ -40,6 +40,8 @@ class NumaAlignment(Rule):
         return bool(self._requests.get(pod_set))
 
     def limit(self, pod_set: PodSet, capacity: NodeCapacity) -> None:
+        if not self._drawn and self._table.takes_anywhere(self._requests[pod_set]):
+            return
         counts = capacity.counts.copy()
         one_by_one = set(self._drawn)
         for scope, requests in self._requests[pod_set].items():

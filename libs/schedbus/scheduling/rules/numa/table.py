@@ -1,7 +1,8 @@
 """The NUMA zones of all nodes side by side, so that numpy can try a request on them at once."""
 
 import copy
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from typing import Self
 
 import numpy as np
@@ -33,6 +34,8 @@ class ZoneTable(Table):
         self._available: dict[str, Ints] = {}
         """By resource, zone and row."""
         self._depth = 1
+        self._listings: Counter[frozenset[frozenset[str]]] = Counter()
+        """How many nodes have zones that list these resources. Nodes differ in few ways."""
 
     def reads_pods(self, state: ClusterState, node: str) -> bool:
         nrt = state.objects(NRT).get(node)
@@ -42,7 +45,7 @@ class ZoneTable(Table):
         rows, nrts = state.index.rows, state.objects(NRT)
         for name in changes.nodes:
             if name not in rows:
-                self.by_name.pop(name, None)
+                self._forget(name)
             elif self.reads_pods(state, name):
                 pods = list(state.pods_on(name))
                 self.set(name, rows[name], usable_zones(nrts[name], pods, state.informer_mode))
@@ -51,7 +54,7 @@ class ZoneTable(Table):
 
     def copy(self) -> Self:
         other = copy.copy(self)
-        other.by_name = dict(self.by_name)
+        other.by_name, other._listings = dict(self.by_name), self._listings.copy()
         other.rearrange(np.arange(len(self.outdated)))
         return other
 
@@ -65,7 +68,7 @@ class ZoneTable(Table):
         }
 
     def set(self, name: str, row: int, zones: Zones | None) -> None:
-        if self.by_name.pop(name, None) is None and zones is None:
+        if not self._forget(name) and zones is None:
             return
         for scope, rows in self.in_scope.items():
             rows[row] = zones is not None and zones.scope == scope
@@ -75,12 +78,22 @@ class ZoneTable(Table):
         if zones is None:
             return
         self.by_name[name] = zones
+        self._listings[_listing(zones)] += 1
         self._deepen(len(zones.available))
         for index, zone in enumerate(zones.available):
             for resource, amount in zone.items():
                 if resource not in self._available:
                     self._available[resource] = self._grid(_UNLISTED)
                 self._available[resource][index, row] = min(amount, INT64_MAX)
+
+    def takes_anywhere(self, by_scope: Mapping[str, Sequence[ZoneRequest]]) -> bool:
+        """Whether these only need a zone to list their resources, and every node has one."""
+        return all(
+            not request.takes_any
+            and all(any(request.amounts.keys() <= zone for zone in each) for each in self._listings)
+            for requests in by_scope.values()
+            for request in requests
+        )
 
     def rooms(self, requests: Sequence[ZoneRequest], rows: Ints) -> Ints | None:
         """For these rows, what `Zones.admit` takes. None if requests can crowd each other out."""
@@ -107,6 +120,11 @@ class ZoneTable(Table):
             np.minimum(rooms, fits, out=rooms)
         return rooms
 
+    def _forget(self, name: str) -> bool:
+        if zones := self.by_name.pop(name, None):
+            self._listings -= Counter([_listing(zones)])
+        return zones is not None
+
     def _deepen(self, depth: int) -> None:
         if depth > self._depth:
             more = ((0, depth - self._depth), (0, 0))
@@ -118,3 +136,7 @@ class ZoneTable(Table):
 
     def _grid(self, value: int) -> Ints:
         return np.full((self._depth, len(self.outdated)), value, dtype=np.int64)
+
+
+def _listing(zones: Zones) -> frozenset[frozenset[str]]:
+    return frozenset(map(frozenset, zones.available))

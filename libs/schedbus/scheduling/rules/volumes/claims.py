@@ -3,7 +3,6 @@
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
 
 from schedbus.kinds.storage import PV, PVC, STORAGECLASS
 from schedbus.model.errors import InputError
@@ -14,6 +13,7 @@ from schedbus.model.volume_validation import storage_faults
 from schedbus.model.volumes import SELECTED_NODE, PersistentVolumeClaim, split_ordinal
 from schedbus.scheduling.capacity import Reason
 from schedbus.scheduling.cycle import CycleState
+from schedbus.scheduling.memo import cached_property
 from schedbus.scheduling.pod_set import PodSet
 
 RULE = "volumes"

@@ -2,13 +2,14 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from functools import cached_property, reduce
+from functools import reduce
 from operator import and_
 
 import numpy as np
 
 from schedbus.scheduling.capacity import Reason
 from schedbus.scheduling.framework import Constraint
+from schedbus.scheduling.memo import cached_property
 from schedbus.scheduling.pod_set import PodSet
 from schedbus.scheduling.rules.volumes.binder import (
     CAPACITY_USED,

@@ -5,7 +5,7 @@ used as keys. So a set is an integer here, with a bit for each row.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cached_property, reduce
+from functools import reduce
 from operator import or_
 
 import msgspec
@@ -16,6 +16,7 @@ from schedbus.model.labels import satisfies
 from schedbus.model.meta import LabelSelector, Requirement
 from schedbus.model.storage import NodeDriver, PersistentVolume, StorageClass
 from schedbus.scheduling.cycle import CycleState
+from schedbus.scheduling.memo import cached_property
 from schedbus.scheduling.state.nodes import Mask
 
 NodeSet = int
