@@ -24,6 +24,7 @@ test-quick: $(READY)
 
 test-long: $(READY)
 	$(BIN)/pytest -m long
+	$(BIN)/pytest -n $(WORKERS) --dist loadfile --oldest-servers tests/bus tests/cache tests/promises tests/watcher
 
 bench: $(READY)
 	$(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt -e '.[bench]'

@@ -37,6 +37,7 @@ def test_the_image_is_pinned_and_not_root():
     assert "RUN" not in final
 
 
+@pytest.mark.long
 @pytest.mark.timeout(900)  # It downloads and installs every dependency.
 def test_the_install_steps_give_a_working_command(tmp_path):
     source, prefix = tmp_path / "src", tmp_path / "opt"

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from schedbus_sandbox.errors import SandboxError
-from schedbus_sandbox.programs import PROGRAMS, find_program
+from schedbus_sandbox.programs import OLDER, PROGRAMS, find_program
 
 
 def make_program(folder):
@@ -58,6 +58,15 @@ def test_a_fetch_that_broke_off_is_not_trusted(package):
     package.breaks = False
     assert find_program("tool").exists()
     assert package.installs == 2
+
+
+def test_an_older_build_stands_in_and_the_newer_is_not_tried_again(package, monkeypatch, capsys):
+    package.breaks, older = True, LocalPackage()
+    older.name = "older"
+    monkeypatch.setitem(OLDER, "tool", older)
+    assert {find_program("tool").parts[-3] for _ in range(2)} == {"older"}
+    assert (package.installs, older.installs) == (1, 1)
+    assert capsys.readouterr().err.count("To try a newer one, delete") == 1
 
 
 def test_where_fetching_is_impossible_one_line_says_what_to_install(package):

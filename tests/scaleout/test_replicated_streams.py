@@ -10,13 +10,13 @@ from schedbus.bus.streams import Stream
 from schedbus.bus.writer import write
 from schedbus.model.errors import UnavailableError
 from schedbus.runtime.settings import Settings
-from tests.support.ensembles import NatsCluster
+from tests.support.ensembles import RECENT_NATS, NatsCluster
 from tests.support.waiting import eventually
 
 
-@pytest.fixture(scope="module")
-def cluster(tmp_path_factory):
-    with NatsCluster(tmp_path_factory.mktemp("nats")) as cluster:
+@pytest.fixture(scope="module", params=["nats-server", RECENT_NATS], ids=["chain", "batches"])
+def cluster(tmp_path_factory, request):
+    with NatsCluster(tmp_path_factory.mktemp("nats"), program=request.param) as cluster:
         yield cluster
 
 

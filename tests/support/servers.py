@@ -12,6 +12,7 @@ from schedbus_sandbox.brokers import NatsServer, RedisServer
 from schedbus_sandbox.control_plane import ControlPlane
 from schedbus_sandbox.crds import read_crds
 from schedbus_sandbox.testing.wipe import wipe
+from tests.support.ensembles import oldest
 from tests.support.proxy import Proxy
 
 
@@ -19,6 +20,20 @@ def crds_under_test():
     """The definitions in the folder that SCHEDBUS_TEST_CRDS names, or None for our own."""
     folder = os.environ.get("SCHEDBUS_TEST_CRDS")
     return read_crds(Path(folder)) if folder else None
+
+
+def path_with_oldest_servers():
+    folders = (str(oldest(name).parent) for name in ("etcd", "nats-server"))
+    return os.pathsep.join([*folders, os.environ["PATH"]])
+
+
+def pytest_addoption(parser):
+    parser.addoption("--oldest-servers", action="store_true", help="use etcd 3.4 and NATS 2.9")
+
+
+def pytest_configure(config):
+    if config.getoption("--oldest-servers"):
+        os.environ["PATH"] = path_with_oldest_servers()
 
 
 @pytest.fixture(scope="session")
