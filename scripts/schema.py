@@ -17,9 +17,17 @@ from schedbus.model.answers import Listing, ListQuery, NodeSummary, Refusal
 from schedbus.model.estimates import Estimate, EstimateQuery
 from schedbus.model.events import Capacity, Event, Marker, Outcome
 from schedbus.model.meta import Object
+from schedbus.model.reservations import (
+    Reservable,
+    ReservableQuery,
+    Reservations,
+    ReservationsQuery,
+    Reserved,
+)
 from schedbus.model.status import Status
 from schedbus.model.usage import UsageQuery, UsageReport
 from schedbus.model.waiting import CauseChange, Explanation, Pending, PendingQuery, WhyQuery
+from schedbus.model.whatif import WhatIf, WhatIfQuery
 from schedbus.model.zones import NodeTopology
 
 FILE = Path(__file__).parent.parent / "schemas" / "v1.json"
@@ -48,7 +56,9 @@ def messages() -> list[type]:
         for name, (shape, about) in named.items()
     ]
     queries = [ListQuery, EstimateQuery, WhyQuery, PendingQuery, UsageQuery]
+    queries += [WhatIfQuery, ReservationsQuery, ReservableQuery]
     answers = [Estimate, Explanation, Pending, UsageReport, Status, Refusal]
+    answers += [WhatIf, Reservations, Reservable, Reserved]
     return [*made, Marker, Capacity, Outcome, CauseChange, *queries, *answers]
 
 

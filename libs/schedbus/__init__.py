@@ -25,10 +25,12 @@ _HOMES = {
     "model.notices": "Added Deleted Notice Reset Stale Synced Updated",
     "model.pod": "Pod PodTemplate",
     "model.quantity": "amounts",
+    "model.reservations": "Reservation Reservations Reserved",
     "model.resources": "Resource",
     "model.status": "Status",
     "model.usage": "UsageReport",
     "model.waiting": "Cause Explanation Pending WaitingItem",
+    "model.whatif": "WhatIf",
     "model.zones": "NodeTopology",
     "runtime.settings": "Settings",
     "model.requests": "effective_request",
@@ -66,10 +68,12 @@ if TYPE_CHECKING:
     from schedbus.model.pod import Pod, PodTemplate
     from schedbus.model.quantity import amounts
     from schedbus.model.requests import effective_request
+    from schedbus.model.reservations import Reservation, Reservations, Reserved
     from schedbus.model.resources import Resource
     from schedbus.model.status import Status
     from schedbus.model.usage import UsageReport
     from schedbus.model.waiting import Cause, Explanation, Pending, WaitingItem
+    from schedbus.model.whatif import WhatIf
     from schedbus.model.zones import NodeTopology
     from schedbus.runtime.settings import Settings
     from schedbus.workloads import Workload, read_workload
@@ -123,6 +127,9 @@ __all__ = [
     "Pending",
     "Pod",
     "PodTemplate",
+    "Reservation",
+    "Reservations",
+    "Reserved",
     "Reset",
     "Resource",
     "SchedbusError",
@@ -136,6 +143,7 @@ __all__ = [
     "Updated",
     "UsageReport",
     "WaitingItem",
+    "WhatIf",
     "Workload",
     "amounts",
     "custom_kind",

@@ -1,6 +1,6 @@
-"""Asks the cache, over NATS alone. Only live workloads and dry runs need the API server."""
+"""Asks the cache, over NATS alone. Live workloads, dry runs and reserving need the API server."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
@@ -11,9 +11,17 @@ from schedbus.bus.queries import ask
 from schedbus.model.answers import Listing, ListQuery, NodeSummary
 from schedbus.model.errors import SchedbusError
 from schedbus.model.estimates import Estimate, EstimateQuery
+from schedbus.model.reservations import (
+    Reservable,
+    ReservableQuery,
+    Reservations,
+    ReservationsQuery,
+    Reserved,
+)
 from schedbus.model.status import Status
 from schedbus.model.usage import UsageQuery, UsageReport
 from schedbus.model.waiting import Explanation, Pending, PendingQuery, WhyQuery
+from schedbus.model.whatif import WhatIf, WhatIfQuery
 from schedbus.model.zones import NodeTopology
 from schedbus.runtime.settings import Settings
 
@@ -106,8 +114,10 @@ class Client:
         answer = await self._ask("estimate", query, Estimate)
         if answer.fits is None:  # An older replica answered, and it skips fields that it lacks.
             answer.ignored += _unknown_to_older_caches(query)
+        if query.grow and answer.growth is None:
+            raise SchedbusError("the cache that answered is too old to count the nodes needed")
         while every_node and answer.next is not None:
-            page = await self.estimate(msgspec.structs.replace(query, after=answer.next))
+            page = await self.estimate(msgspec.structs.replace(query, after=answer.next, grow=""))
             answer.nodes |= page.nodes
             answer.node_limits |= page.node_limits
             answer.next, answer.stale = page.next, answer.stale or page.stale
@@ -135,8 +145,60 @@ class Client:
         query = UsageQuery(by=by, namespace=namespace, allow_stale=allow_stale)
         return await self._list("usage", query, UsageReport)
 
+    async def whatif(
+        self,
+        *,
+        drain: Sequence[str] = (),
+        drain_selector: str = "",
+        add: Mapping[str, int] | None = None,
+        allow_stale: bool = False,
+    ) -> WhatIf:
+        """What draining some nodes, and adding copies of others, would do. It touches nothing.
+
+        A zone of a large cluster takes many seconds, so this waits eight times as long as others.
+        """
+        query = WhatIfQuery(
+            drain=(drain,) if isinstance(drain, str) else tuple(drain),
+            drain_selector=drain_selector,
+            add=dict(add or {}),
+            allow_stale=allow_stale,
+        )
+        return await self._ask("whatif", query, WhatIf, patience=8)
+
+    async def reserve(
+        self, name: str, workload: "Workload", *, ttl: float = 120, selector: str = ""
+    ) -> Reserved:
+        """Hold room for all of a workload's pods for `ttl` seconds, or for none: see `held`.
+
+        It needs the right to write Leases in the workload's namespace. No scheduler honours it.
+        """
+        from schedbus.kube import Api
+        from schedbus.reserving import Reserver, lease_for
+
+        lease = lease_for(name, workload, ttl, selector)
+        async with Api(self.settings.kubeconfig, self.settings.context) as api:
+            return await Reserver(api, self._judge, lease, self._timeout).reserve()
+
+    async def release(self, name: str, *, namespace: str = "default") -> bool:
+        """Give a reservation's room back. Returns whether there was one."""
+        from schedbus.kube import Api
+        from schedbus.reserving import release
+
+        async with Api(self.settings.kubeconfig, self.settings.context) as api:
+            return await release(api, self._judge, name, namespace)
+
+    async def reservations(self, *, namespace: str = "", allow_stale: bool = False) -> Reservations:
+        query = ReservationsQuery(namespace=namespace, allow_stale=allow_stale)
+        return await self._list("reservations", query, Reservations)
+
+    async def _judge(self, query: ReservableQuery) -> Reservable:
+        return await self._ask("reservable", query, Reservable)
+
     async def _list(
-        self, name: str, query: ListQuery | PendingQuery | UsageQuery, shape: type[ListingT]
+        self,
+        name: str,
+        query: ListQuery | PendingQuery | UsageQuery | ReservationsQuery,
+        shape: type[ListingT],
     ) -> ListingT:
         """All pages as one. The first is the oldest, so its `as_of` holds for them all."""
         whole = await self._ask(name, query, shape)
@@ -146,8 +208,8 @@ class Client:
             whole.next, whole.stale = page.next, whole.stale or page.stale
         return whole
 
-    async def _ask(self, name: str, query: object, shape: type[T]) -> T:
-        answer = await ask(self.bus, name, query, self._timeout)
+    async def _ask(self, name: str, query: object, shape: type[T], patience: int = 1) -> T:
+        answer = await ask(self.bus, name, query, self._timeout * patience)
         try:
             return msgspec.json.decode(answer, type=shape)
         except ValueError as error:

@@ -8,6 +8,7 @@ _LONGEST = (
     "tests/faults/test_single_servers.py",
     "tests/deploy/",
     "tests/waiting/test_causes.py",
+    "tests/whatif/",
     "tests/demo/",
     "tests/faults/",
     "tests/broadcastjob/",

@@ -13,6 +13,7 @@ def explain(workload: Workload, answer: Estimate) -> str:
     """The verdict first, then its reasons."""
     opening = [
         headline(workload, [answer]),
+        *_growth_lines(answer),
         *_workload_lines(workload, answer.request),
         *_refusal_lines(workload, answer),
         *_quota_lines(workload, answer),
@@ -69,6 +70,18 @@ def _workload_lines(workload: Workload, request: Amounts) -> Iterator[str]:
         wanted = sum(each.replicas or 0 for each in parts)
         state = f"wants {wanted} and has {workload.ready}" if wanted else f"has {workload.ready}"
         yield f"It {state} ready. The count comes on top of the pods that have a node."
+
+
+def _growth_lines(answer: Estimate) -> Iterator[str]:
+    if (growth := answer.growth) is None:
+        return
+    like, caveat = f"like {growth.node}", "" if growth.exact else " (not exact)"
+    if answer.nodes_needed is None:
+        yield f"No number of nodes {like} would do{caveat}: {growth.reason}."
+    elif answer.nodes_needed:
+        yield f"It would fit with {some(answer.nodes_needed, 'more node')} {like}{caveat}."
+    else:
+        yield f"It needs no more nodes{caveat}."
 
 
 def _refusal_lines(workload: Workload, answer: Estimate) -> Iterator[str]:

@@ -3,7 +3,7 @@
 import functools
 import inspect
 from collections.abc import Callable
-from dataclasses import fields
+from dataclasses import fields, is_dataclass
 from typing import Annotated, Any, Literal
 
 import typer
@@ -48,11 +48,15 @@ def with_settings(*groups: str, **defaults: str) -> Callable[[Command], Command]
 
     The command gets them as `settings`, if it has that parameter. It may be async, and is then
     held to the cluster of an explicit --context or --kubeconfig. A command that has `defaults` of
-    its own names them for the help.
+    its own names them for the help. A parameter that is a dataclass stands for all its fields.
     """
 
     def decorate(command: Command) -> Command:
         own = inspect.signature(command).parameters
+        shapes = {name: each.annotation for name, each in own.items() if name != "settings"}
+        bundles: dict[str, Any] = {
+            name: each for name, each in shapes.items() if is_dataclass(each)
+        }
 
         @functools.wraps(command)
         def run(_invocation: typer.Context, **arguments: Any) -> Any:
@@ -61,6 +65,8 @@ def with_settings(*groups: str, **defaults: str) -> Callable[[Command], Command]
             for name in SPECS:
                 if (given := arguments.pop(f"_{name}")) is not None:
                     flags[name] = ",".join(given) if isinstance(given, list) else str(given)
+            for name, bundle in bundles.items():
+                arguments[name] = bundle(**{e.name: arguments.pop(e.name) for e in fields(bundle)})
             if "flags" in own:
                 arguments["flags"] = flags
             if "settings" in own:
@@ -76,7 +82,12 @@ def with_settings(*groups: str, **defaults: str) -> Callable[[Command], Command]
                 return asyncio.run(_on_same_cluster(command, arguments, "store" in groups))
             return asyncio.run(command(**arguments))
 
-        kept = [each for name, each in own.items() if name not in ("settings", "flags", "context")]
+        kept = [
+            part
+            for name, each in own.items()
+            if name not in ("settings", "flags", "context")
+            for part in (_fields_of(bundles[name]) if name in bundles else [each])
+        ]
         parameters = [
             inspect.Parameter("_invocation", _KEYWORD, annotation=typer.Context),
             *(each.replace(kind=_KEYWORD) for each in kept),
@@ -106,6 +117,13 @@ async def _on_same_cluster(command: Command, arguments: dict[str, Any], has_stor
 
 
 _KEYWORD = inspect.Parameter.KEYWORD_ONLY
+
+
+def _fields_of(bundle: Any) -> list[inspect.Parameter]:
+    return [
+        inspect.Parameter(each.name, _KEYWORD, default=each.default, annotation=each.type)
+        for each in fields(bundle)
+    ]
 
 
 def _parameter(name: str, default: object, groups: tuple[str, ...]) -> inspect.Parameter:

@@ -90,7 +90,8 @@ class Verifier:
         return None if live == cached else f"cached {_spell(cached)}, but live {_spell(live)}"
 
     async def _live(self, kind: Kind[Any], field_selector: str) -> AsyncIterator[Any]:
-        async with aclosing(Collection(self.api, kind.path, field_selector).pages()) as pages:
+        source = Collection(self.api, kind.path, field_selector, label_selector=kind.label_selector)
+        async with aclosing(source.pages()) as pages:
             async for page in pages:
                 for obj in self._publishable(kind, page.items or ()):
                     yield obj

@@ -112,7 +112,10 @@ kinds:
   kueueworkload:
     apiGroups: [kueue.x-k8s.io]
     resources: [workloads]
-estimates: [pod, node, pendingpod, replicaset, statefulset, job, limitrange, namespace, priorityclass,
+  reservation:
+    apiGroups: [coordination.k8s.io]
+    resources: [leases]
+estimates: [pod, node, pendingpod, reservation, replicaset, statefulset, job, limitrange, namespace, priorityclass,
   pdb, runtimeclass, resourcequota, pvc, pv, storageclass, localqueue, clusterqueue, cohort, resourceflavor,
   kueueworkload, podgroup, volcanoqueue, deviceclass, nrt, csidriver, csinode, volumeattachment, csistoragecapacity,
   resourceslice, resourceclaim, resourceclaimtemplate, devicetaintrule]

@@ -2,7 +2,16 @@
 
 from typing import Any
 
-from schedbus.kinds import admission, builtin, devices, kueue, queues, storage, waiting
+from schedbus.kinds import (
+    admission,
+    builtin,
+    devices,
+    kueue,
+    queues,
+    reservations,
+    storage,
+    waiting,
+)
 from schedbus.kinds.builtin import (
     BROADCASTJOB,
     COLOCATION,
@@ -21,7 +30,7 @@ from schedbus.kinds.waiting import JOB, PENDINGPOD
 
 BUILTIN: dict[str, Kind[Any]] = {
     kind.name: kind
-    for module in (builtin, admission, storage, waiting, devices, queues, kueue)
+    for module in (builtin, admission, storage, waiting, devices, queues, kueue, reservations)
     for kind in vars(module).values()
     if isinstance(kind, Kind)
 }

@@ -78,6 +78,9 @@ class Kind(Generic[T]):
     namespace: str = ""
     field_selector: str = ""
     indexes: tuple[Index[T], ...] = ()
+    label_selector: str = ""
+    marks_each_batch: bool = False
+    """A marker follows every change at once, for readers that must know that they lack nothing."""
 
     def __post_init__(self) -> None:
         check_kind_name(self.name)

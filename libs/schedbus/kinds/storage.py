@@ -20,6 +20,10 @@ def _claim_key(volume: storage.PersistentVolume) -> list[str]:
     return [volume.spec.claim_ref.key] if volume.spec.claim_ref else []
 
 
+def _topology_values(capacity: storage.CSIStorageCapacity) -> set[str]:
+    return set(capacity.node_topology.match_labels.values()) if capacity.node_topology else set()
+
+
 def _stems(claim_keys: list[str]) -> list[str]:
     """Without their ordinals, which finds the claims of a StatefulSet."""
     return [stem for stem, _ in filter(None, map(volumes.split_ordinal, claim_keys))]
@@ -60,7 +64,10 @@ CSISTORAGECAPACITY = Kind(
     "csistoragecapacity",
     Resource(_STORAGE, "CSIStorageCapacity", "csistoragecapacities"),
     storage.CSIStorageCapacity,
-    indexes=(Index("class", lambda each: [each.storage_class_name]),),
+    indexes=(
+        Index("class", lambda each: [each.storage_class_name]),
+        Index("value", _topology_values),
+    ),
 )
 VOLUMEATTACHMENT = Kind(
     "volumeattachment",

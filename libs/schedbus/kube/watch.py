@@ -59,13 +59,14 @@ def version_of(item: msgspec.Raw) -> str:
 
 @dataclass(frozen=True)
 class Collection:
-    """The objects at one API path that match a field selector."""
+    """The objects at one API path that match its selectors."""
 
     api: Api
     path: str
     field_selector: str = ""
     on_retry: Callable[[ApiError], object] = lambda _: None
     """Told whenever a page has to be asked for again."""
+    label_selector: str = ""
 
     async def pages(self, *, metadata_only: bool = False) -> AsyncGenerator[Page, None]:
         """A consistent list. Each page is fetched while the caller works on the one before."""
@@ -95,8 +96,9 @@ class Collection:
         To find a few that match, the server may decode every object at the path. Where those are
         many, the page has the version alone.
         """
-        if self.field_selector and not self.field_selector.startswith("metadata.name="):
-            whole = (await replace(self, field_selector="").probe(1)).metadata
+        by_field = self.field_selector and not self.field_selector.startswith("metadata.name=")
+        if by_field or self.label_selector:
+            whole = (await replace(self, field_selector="", label_selector="").probe(1)).metadata
             if whole.next_page and (whole.remaining_item_count or _PAGE_SIZE) >= _PAGE_SIZE:
                 return Page(ListMeta(whole.resource_version, whole.next_page))
         return await self._page(limit, _METADATA_ONLY)
@@ -147,5 +149,5 @@ class Collection:
             raise UnreachableError(f"list {self.path}: the answer is not a list") from None
 
     def _params(self, **params: str) -> dict[str, str]:
-        params["fieldSelector"] = self.field_selector
+        params |= {"fieldSelector": self.field_selector, "labelSelector": self.label_selector}
         return {name: value for name, value in params.items() if value}

@@ -62,6 +62,8 @@ class DisruptionBudgetSpec(Fields):
 class DisruptionBudgetStatus(Fields):
     disruptions_allowed: int = 0
     disrupted_pods: dict[str, str] = {}
+    current_healthy: int = 0
+    expected_pods: int = 0
 
 
 class PodDisruptionBudget(Object):

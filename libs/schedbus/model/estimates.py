@@ -113,6 +113,8 @@ class EstimateQuery(Message, kw_only=True, omit_defaults=True):
     after: str = ""
     """List the nodes whose names follow this one."""
     allow_stale: bool = False
+    grow: str = ""
+    """The name of a node. The answer says how many more like it the workload needs."""
 
 
 class QuotaLimit(Message, kw_only=True):
@@ -178,6 +180,16 @@ class Shortfall(Message, kw_only=True):
     """What the pods that are left out ask for, added up."""
 
 
+class Growth(Message, kw_only=True):
+    """What goes with `nodesNeeded`."""
+
+    node: str
+    exact: bool
+    """That many are sure to be enough, and one fewer is sure not to be."""
+    reason: str = ""
+    """Why no number would do."""
+
+
 class Estimate(Message, kw_only=True):
     replicas: int
     """How many more pods fit, or with `together` how many whole sets."""
@@ -216,6 +228,9 @@ class Estimate(Message, kw_only=True):
     """The count if pods of lower priority gave way."""
     preemption: Preemption | None = None
     """None if these pods can preempt no other."""
+    nodes_needed: int | None = None
+    """With `grow`, the fewest more such nodes with which it fits. Null if no number helps."""
+    growth: Growth | None = None
     ignored: list[str]
     """What may apply, and is not modelled."""
     warnings: list[str] = []

@@ -12,6 +12,9 @@ class Taint(Fields):
     effect: str = ""
 
 
+CORDON = Taint(key="node.kubernetes.io/unschedulable", effect="NoSchedule")
+
+
 class NodeSpec(Fields):
     unschedulable: bool = False
     taints: tuple[Taint, ...] = ()
@@ -41,3 +44,8 @@ class Totals(Fields):
     """Includes `pods`, their number. A resource that sums to zero is left out."""
     repelling: int = 0
     """How many have a required anti-affinity, which every estimate has to look at."""
+    reserved: dict[str, int] = {}
+    """How many take the place of a reservation, finished ones too, by `reservations.stand_in`."""
+
+    def __bool__(self) -> bool:
+        return bool(self.requested or self.reserved)

@@ -33,7 +33,7 @@ class Budget:
         try:
             yield part
         finally:
-            self.spend(part.spent)
+            self.spend(min(part.spent, part._steps + 1))
 
     def spend(self, steps: int) -> None:
         """Call before the work, not after it."""

@@ -1,9 +1,9 @@
 """What every part of one question looks at."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 import msgspec
 
@@ -15,7 +15,7 @@ from schedbus.model.node import Node
 from schedbus.model.pod import NodeSelectorTerm, Pod
 from schedbus.scheduling.budget import Budget, weight
 from schedbus.scheduling.memo import cached_property
-from schedbus.scheduling.pod_set import PodSet
+from schedbus.scheduling.pod_set import Assignment, PodSet
 from schedbus.scheduling.state.cluster import ClusterState
 from schedbus.scheduling.state.nodes import Groups, NodeIndex
 from schedbus.scheduling.state.objects import ObjectStore
@@ -40,6 +40,8 @@ class KindView(msgspec.Struct, frozen=True, gc=False):
     as_of: datetime | None = None
     stub: str = ""
     """The key of one that is known only in part."""
+    is_whole: bool = True
+    """They are all that there were at one moment. Between two markers, that is not known."""
 
     @property
     def known(self) -> bool:
@@ -56,7 +58,9 @@ class CycleState:
     view_of: Callable[[Kind[Any]], KindView] = lambda kind: KindView()
     allow_stale: bool = False
     pod_sets: Sequence[PodSet] = ()
-    """All that will be placed, once they have been admitted."""
+    """All that will be placed, once they have been admitted, and those of `earlier`."""
+    earlier: Sequence[Assignment] = ()
+    """New pods that have their nodes before any of the question's own, as held ones do."""
     doubts: set[str] = field(default_factory=set)
     """Why the count is not exact."""
     ignored: set[str] = field(default_factory=set)
@@ -75,7 +79,19 @@ class CycleState:
     def afresh(self, state: ClusterState, flipped: str = "") -> "CycleState":
         """For another pass over the same question, which adds to the same `read` and `ignored`."""
         question = (self.budget, self.selector, self.view_of, self.allow_stale)
-        return CycleState(state, *question, ignored=self.ignored, read=self.read, flipped=flipped)
+        return CycleState(
+            state,
+            *question,
+            earlier=self.earlier,
+            ignored=self.ignored,
+            read=self.read,
+            flipped=flipped,
+        )
+
+    def consider(self, pod_sets: Iterable[PodSet]) -> Self:
+        """Have the rules that are made from now on prepare for these."""
+        self.pod_sets = list(dict.fromkeys([*(each.pod_set for each in self.earlier), *pod_sets]))
+        return self
 
     def suppose(self, doubt: str, default: bool) -> bool:
         """Guess at what no object tells. The answer has this doubt if the guess changes it."""

@@ -3,20 +3,22 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar
 
 import numpy as np
 
 from schedbus.kinds import NODE, PENDINGPOD, POD, Kind
+from schedbus.kinds.reservations import RESERVATION
 from schedbus.kinds.waiting import CONTROLLER_KINDS
 from schedbus.model.estimates import MAX_REPLICAS, QuotaLimit
+from schedbus.model.meta import Object
 from schedbus.model.pod import Pod
 from schedbus.model.queues import QueueLimit, QueueShare
 from schedbus.model.waiting import Cause
 from schedbus.scheduling.capacity import NodeCapacity, Reason
 from schedbus.scheduling.cycle import CycleState
 from schedbus.scheduling.memo import cached_property
-from schedbus.scheduling.pod_set import PodSet
+from schedbus.scheduling.pod_set import Assignment, PodSet
 from schedbus.scheduling.state.cluster import ClusterState
 from schedbus.scheduling.state.nodes import Groups, Ints, Mask
 from schedbus.scheduling.state.table import Table
@@ -24,14 +26,6 @@ from schedbus.scheduling.work import Work
 
 MORE_MAY_FIT = "its queue has other flavors with room, which are not counted"
 """A doubt that can only mean a higher count, and so leaves a verdict sure."""
-
-
-class Assignment(NamedTuple):
-    """Some new pods on one node."""
-
-    pod_set: PodSet
-    row: int
-    pods: int
 
 
 class Constraint(ABC):
@@ -137,6 +131,21 @@ class Rule(Plugin):
             return None
         return np.where(sum(rivals.values()), 0, MAX_REPLICAS)
 
+    def outlasts(self, pod_set: PodSet, rows: Mask, pods: Mapping[PodSet, int]) -> bool:
+        """Whether one of these rows would keep room, wherever those pods go. False is safe."""
+        return False
+
+    def keeps_own_count(self, pod_set: PodSet) -> bool:
+        """Whether these pods take something that a bound pod alone would not show in the state."""
+        return False
+
+    @classmethod
+    def node_objects(
+        cls, state: ClusterState, node: str, copy: str
+    ) -> Iterable[tuple[Kind[Any], Object]]:
+        """What a new node would have of the rule's kinds, if it were a copy of this one."""
+        return ()
+
     def constraints(self, pod_set: PodSet) -> list[Constraint]:
         return []
 
@@ -223,7 +232,9 @@ class Profile:
     @cached_property
     def kinds(self) -> list[Kind[Any]]:
         declared = [kind for plugin in self._plugins for kind in plugin.kinds]
-        return list(dict.fromkeys([POD, NODE, PENDINGPOD, *CONTROLLER_KINDS, *declared]))
+        return list(
+            dict.fromkeys([POD, NODE, PENDINGPOD, RESERVATION, *CONTROLLER_KINDS, *declared])
+        )
 
     @cached_property
     def without_volumes(self) -> "Profile":

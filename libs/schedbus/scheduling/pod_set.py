@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from msgspec import structs
 
@@ -12,6 +12,7 @@ from schedbus.model.pod import PodSpec
 from schedbus.model.qos import is_scheduled
 from schedbus.model.quantity import Amounts
 from schedbus.model.requests import spec_request, with_default_requests
+from schedbus.model.reservations import LABEL as RESERVATION_LABEL
 from schedbus.model.validation import pod_spec_faults
 from schedbus.scheduling.memo import cached_property, notes_on
 
@@ -67,6 +68,12 @@ class PodSet:
         return self.component.template.metadata.labels
 
     @property
+    def reservation(self) -> str:
+        """The key of the one whose place these pods would take, if any."""
+        name = self.labels.get(RESERVATION_LABEL)
+        return f"{self.namespace}/{name}" if name else ""
+
+    @property
     def replicas(self) -> int:
         return 1 if self.component.replicas is None else self.component.replicas
 
@@ -102,6 +109,14 @@ class PodSet:
     @cached_property
     def request(self) -> Amounts:
         return self.derived(scheduled_request)
+
+
+class Assignment(NamedTuple):
+    """Some new pods on one node."""
+
+    pod_set: PodSet
+    row: int
+    pods: int
 
 
 def scheduled_request(spec: PodSpec) -> Amounts:

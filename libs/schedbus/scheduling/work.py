@@ -56,18 +56,23 @@ def pod_sets_of(pods: Iterable[Pod]) -> list[PodSet]:
     return [_pod_set(each[0], len(each)) for each in alike.values()]
 
 
+def shared_labels(pod: Pod) -> Mapping[str, str]:
+    """Without those that only number a workload's pods."""
+    labels = pod.metadata.labels
+    if _ORDINAL_LABELS.isdisjoint(labels):
+        return labels
+    return {key: value for key, value in labels.items() if key not in _ORDINAL_LABELS}
+
+
 def _shape(pod: Pod) -> bytes:
-    meta, spec = pod.metadata, _unbound(pod)
-    labels = meta.labels
-    if not _ORDINAL_LABELS.isdisjoint(labels):
-        labels = {key: value for key, value in labels.items() if key not in _ORDINAL_LABELS}
+    meta, spec = pod.metadata, unbound(pod)
     has_its_own = pod.status.nominated_node_name or any(each.ephemeral for each in spec.volumes)
     marks = meta.name if has_its_own else "", len(pod.status.resource_claim_statuses)
-    return msgspec.json.encode((meta.namespace, labels, spec, marks))
+    return msgspec.json.encode((meta.namespace, shared_labels(pod), spec, marks))
 
 
 def _pod_set(pod: Pod, replicas: int) -> PodSet:
-    meta, spec = pod.metadata, _unbound(pod)
+    meta, spec = pod.metadata, unbound(pod)
     component = Component(
         name=meta.name,
         namespace=meta.namespace,
@@ -78,5 +83,5 @@ def _pod_set(pod: Pod, replicas: int) -> PodSet:
     return PodSet(component, spec, exists=True)
 
 
-def _unbound(pod: Pod) -> PodSpec:
+def unbound(pod: Pod) -> PodSpec:
     return msgspec.structs.replace(pod.spec, node_name="") if pod.spec.node_name else pod.spec

@@ -86,11 +86,11 @@ class Store:
     async def run_often(self, script: Script, keys: Sequence[str], /, **args: object) -> Any:
         """As `run`, and quicker, for a script that is safe to run twice."""
         if self._free_lines and (registered := self._scripts.get(script.source)):
-            words = "EVALSHA", registered.sha, len(keys), *keys, msgspec.msgpack.encode(args)
+            packed = msgspec.msgpack.encode(args)
             line = self._free_lines.pop()
             try:
                 async with asyncio.timeout(CALL_SECONDS):
-                    reply = await line.ask(*words)
+                    reply = await line.ask("EVALSHA", registered.sha, len(keys), *keys, packed)
                 self.reachable = True
                 return reply
             except TimeoutError as error:

@@ -56,6 +56,8 @@ class Checkpoint(Message, kw_only=True):
     """Seconds by which the watcher's clock was ahead of NATS's."""
     cluster_uid: str = ""
     informer_mode: str = ""
+    audited: str = ""
+    """The latest `version` that a marker has shown to be all that the watcher had."""
     stubs: dict[str, str] = msgspec.field(default_factory=dict)
 
 
@@ -86,6 +88,7 @@ class Record(Message, Generic[T], kw_only=True, omit_defaults=True):
     request: Amounts | None = None
     """What it adds to that node's totals. None for a finished pod."""
     repelling: bool = False
+    stand_in: str = ""
 
 
 class Held(msgspec.Struct, Generic[T], gc=False):

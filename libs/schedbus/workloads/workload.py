@@ -82,7 +82,7 @@ class Workload:
         )
 
     def query(
-        self, *, selector: str = "", limit: int = 250, allow_stale: bool = False
+        self, *, selector: str = "", limit: int = 250, allow_stale: bool = False, grow: str = ""
     ) -> EstimateQuery:
         carried = {name for each in self.components for name in each.beyond_old_caches}
         return EstimateQuery(
@@ -93,6 +93,7 @@ class Workload:
             ignored=(*self.ignored, *sorted(carried)),
             limit=limit,
             allow_stale=allow_stale,
+            grow=grow,
         )
 
     def wanting(self, count: int) -> Self:

@@ -158,7 +158,7 @@ class Applier:
         return finding.verdict != "wrong"
 
     async def _confirm(self, new: Checkpoint, marker: Marker, finding: Finding) -> None:
-        new.state, new.stubs = marker.state, marker.stubs
+        new.state, new.stubs, new.audited = marker.state, marker.stubs, new.version
         new.cluster_uid, new.informer_mode = marker.cluster_uid, marker.informer_mode
         if abs(finding.skew) > SKEW_TOLERANCE >= abs(new.clock_skew):
             log.warning("clock skew", kind=self.stream.kind, watcher_ahead_by=round(finding.skew))

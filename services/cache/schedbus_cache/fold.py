@@ -13,6 +13,7 @@ from schedbus.model.meta import Fields
 from schedbus.model.node import Totals
 from schedbus.model.pod import Pod
 from schedbus.model.requests import effective_request
+from schedbus.model.reservations import stand_in
 from schedbus.model.tally import Tally, digest
 from schedbus.store.layout import Record, index_entry, index_term
 from schedbus.store.writer import RawRecord, Update
@@ -72,7 +73,7 @@ def _last_node(pod: msgspec.Raw) -> str:
 
 def _account(pod: Pod, record: RawRecord) -> None:
     if node := pod.spec.node_name:
-        record.node = node
+        record.node, record.stand_in = node, stand_in(pod)
         if not pod.finished:
             record.request = effective_request(pod)
             record.repelling = bool(pod.spec.anti_affinity)
@@ -108,12 +109,15 @@ def fold(
                 if record.node:
                     touched.add(record.node)
                     _count(totals[record.node], record, sign)
-    changed = {node: totals[node] if totals[node].requested else None for node in touched}
+    changed = {node: totals[node] or None for node in touched}
     return Update(records, after - before, before - after, changed)
 
 
 def _count(totals: Totals, record: RawRecord, sign: int) -> None:
     """In Python, because Lua's numbers are doubles and bytes can pass 2^53."""
+    # A cache of 0.1 drops these counts, so one may be missing.
+    if record.stand_in and (count := totals.reserved.pop(record.stand_in, 0) + sign) > 0:
+        totals.reserved[record.stand_in] = count
     if record.request is None:
         return
     totals.repelling += sign * record.repelling

@@ -1,6 +1,7 @@
 """Cuts a listing into replies that NATS can carry."""
 
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping, Sequence
+from typing import Any
 
 import msgspec
 
@@ -54,6 +55,18 @@ async def page(
             break
         items.append(msgspec.Raw(item))
     return items, names[len(items) - 1] if len(items) < len(names) else None
+
+
+async def within(found: Listing[Any], cursor: Callable[[Any], str], max_bytes: int) -> Listing[Any]:
+    """As many of the items as one message holds, beside the rest of the answer."""
+    by_cursor = {cursor(each): each for each in found.items}
+
+    async def describe(cursors: Sequence[str]) -> list[msgspec.Struct]:
+        return [by_cursor[each] for each in cursors]
+
+    rest = len(msgspec.json.encode(msgspec.structs.replace(found, items=[])))
+    items, last = await page(list(by_cursor), describe, len(by_cursor), max_bytes - rest)
+    return msgspec.structs.replace(found, items=items, next=last or found.next)
 
 
 def listing(

@@ -57,5 +57,5 @@ class Recall:
 
     def _copy_of_totals(self, node: str) -> Totals:
         """A fold changes them in place, and its write may yet fail."""
-        totals = self._totals.get(node)
-        return Totals(dict(totals.requested), totals.repelling) if totals else Totals()
+        totals = self._totals.get(node) or Totals()
+        return Totals(dict(totals.requested), totals.repelling, dict(totals.reserved))

@@ -14,17 +14,19 @@ from schedbus.kinds import BUILTIN, PENDINGPOD, check_kind_name
 from schedbus.model.answers import ListQuery
 from schedbus.model.errors import InputError
 from schedbus.model.estimates import EstimateQuery
+from schedbus.model.reservations import ReservableQuery, ReservationsQuery
 from schedbus.model.usage import UsageQuery
 from schedbus.model.waiting import PendingQuery, WhyQuery
+from schedbus.model.whatif import WhatIfQuery
 from schedbus.runtime.health import Health
 from schedbus.runtime.settings import Settings
 from schedbus.runtime.tasks import run_all
 from schedbus.scheduling import registry
-from schedbus.scheduling.solve.estimate import estimate
+from schedbus.scheduling.solve.grow import estimate_with_growth
 from schedbus.status import gather_status
 from schedbus.store.connection import Store
 from schedbus.store.reader import Cache
-from schedbus_cache import karmada, waiting
+from schedbus_cache import karmada, planning, waiting
 from schedbus_cache.appliers import Appliers
 from schedbus_cache.backlog import BacklogReporter
 from schedbus_cache.capacity import announce_capacity
@@ -116,10 +118,16 @@ class ClusterCache:
             "status": (dict, lambda _query, _size: status()),
             "nodes": (ListQuery, partial(list_nodes, snapshot, cluster)),
             "topology": (ListQuery, partial(list_topology, snapshot, self.store, cluster)),
-            "estimate": (EstimateQuery, lambda query, _size: solver.solve(estimate, query)),
+            "estimate": (
+                EstimateQuery,
+                lambda query, _size: solver.solve(estimate_with_growth, query),
+            ),
             "why": (WhyQuery, partial(waiting.explain, solver, Cache(self.store, None))),
             "pending": (PendingQuery, partial(waiting.list_pending, solver)),
             "usage": (UsageQuery, partial(waiting.list_usage, solver)),
+            "whatif": (WhatIfQuery, partial(planning.suppose, solver)),
+            "reservations": (ReservationsQuery, partial(planning.list_reservations, solver)),
+            "reservable": (ReservableQuery, partial(planning.judge, solver)),
         }
         return {name: endpoint(cluster, name, *answer) for name, answer in answers.items()}
 

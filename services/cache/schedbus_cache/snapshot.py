@@ -5,15 +5,17 @@ import time
 from collections.abc import AsyncIterator, Callable, Iterable, Sequence, Set
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Any, NoReturn
 
 from schedbus.kinds import NODE, NRT, POD, Kind
+from schedbus.kinds.reservations import RESERVATION
 from schedbus.model.errors import NotReadyError
 from schedbus.model.pod import Pod
 from schedbus.runtime.health import TaskHealth
 from schedbus.scheduling.cycle import KindView
 from schedbus.scheduling.framework import Profile
+from schedbus.scheduling.holds import fulfilled_in
 from schedbus.scheduling.state.cluster import PodsNotLoadedError
 from schedbus.store.connection import Store
 from schedbus.store.feed import Change, Feed
@@ -91,7 +93,10 @@ class Snapshot:
         if checkpoint is None:
             return KindView(problem=problem)
         stub = min(checkpoint.stubs) if checkpoint.stubs else ""
-        return KindView(problem=problem, as_of=checkpoint.confirmed_at, stub=stub)
+        is_whole = checkpoint.audited == checkpoint.version
+        return KindView(
+            problem=problem, as_of=checkpoint.confirmed_at, stub=stub, is_whole=is_whole
+        )
 
     async def settle(self, *, with_pods_of: Iterable[str] = ()) -> None:
         """Call within `current`. Brings the rules' tables up to date, and these nodes' pods."""
@@ -170,6 +175,8 @@ class Snapshot:
                 changed |= self._take_in_totals(change)
             elif name not in self._dropped:
                 changed |= self._take_in_objects(self._kinds[name], change)
+        if changes and self.state.objects(RESERVATION):
+            self.state.fulfilled = fulfilled_in(self.state, datetime.now(UTC))
         if changed:
             for listener in self.listeners:
                 listener(changed)

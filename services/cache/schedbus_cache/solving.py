@@ -15,7 +15,8 @@ from schedbus_cache.snapshot import Snapshot
 
 
 class Query(Protocol):
-    allow_stale: bool
+    @property
+    def allow_stale(self) -> bool: ...
 
 
 Q = TypeVar("Q", bound=Query)

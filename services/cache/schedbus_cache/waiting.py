@@ -1,6 +1,5 @@
 """`query.why`, `query.pending` and `query.usage`."""
 
-from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -16,7 +15,7 @@ from schedbus.scheduling.solve.explain.questions import pending, why
 from schedbus.scheduling.solve.explain.target import Target
 from schedbus.scheduling.usage.shares import usage
 from schedbus.store.reader import Cache
-from schedbus_cache.paging import NotFoundError, page
+from schedbus_cache.paging import NotFoundError, within
 from schedbus_cache.solving import Solver
 
 
@@ -33,22 +32,8 @@ async def explain(solver: Solver, cache: Cache, query: WhyQuery, max_bytes: int)
 
 
 async def list_pending(solver: Solver, query: PendingQuery, max_bytes: int) -> Listing[Any]:
-    return await _within(await solver.solve(pending, query), cursor_of, max_bytes)
+    return await within(await solver.solve(pending, query), cursor_of, max_bytes)
 
 
 async def list_usage(solver: Solver, query: UsageQuery, max_bytes: int) -> Listing[Any]:
-    return await _within(await solver.solve(usage, query), lambda item: item.name, max_bytes)
-
-
-async def _within(
-    found: Listing[Any], cursor: Callable[[Any], str], max_bytes: int
-) -> Listing[Any]:
-    """As many of the items as one message holds, beside the rest of the answer."""
-    by_cursor = {cursor(each): each for each in found.items}
-
-    async def describe(cursors: Sequence[str]) -> list[msgspec.Struct]:
-        return [by_cursor[each] for each in cursors]
-
-    rest = len(msgspec.json.encode(msgspec.structs.replace(found, items=[])))
-    items, last = await page(list(by_cursor), describe, len(by_cursor), max_bytes - rest)
-    return msgspec.structs.replace(found, items=items, next=last or found.next)
+    return await within(await solver.solve(usage, query), lambda item: item.name, max_bytes)

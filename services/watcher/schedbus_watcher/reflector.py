@@ -60,12 +60,17 @@ class Reflector(Generic[T]):
             def confirmed_at() -> datetime:
                 return self._time_of_day(progress.confirmed_at)
 
+            async def relay(changes: Sequence[WatchEvent]) -> None:
+                await self._relay(publisher, changes)
+                if self.kind.marks_each_batch:
+                    await publisher.mark("synced", confirmed_at())
+
             await publisher.mark("synced", confirmed_at())
             log.info("synced", kind=self.kind.name, objects=publisher.published.tally.count)
             watch_loop = WatchLoop(
                 source,
                 progress,
-                relay=lambda changes: self._relay(publisher, changes),
+                relay=relay,
                 on_confirmed=lambda: publisher.mark("synced", confirmed_at()),
                 stale_after=self.stale_after,
                 task_health=task_health,
@@ -107,8 +112,10 @@ class Reflector(Generic[T]):
             pause = min(pause * 2, self.stale_after / 3, 60)
 
     def _source(self, resource: Resource, task_health: TaskHealth) -> Collection:
-        path = resource.collection(self.kind.namespace)
-        return Collection(self.api, path, self.kind.field_selector, task_health.report)
+        kind, path = self.kind, resource.collection(self.kind.namespace)
+        return Collection(
+            self.api, path, kind.field_selector, task_health.report, kind.label_selector
+        )
 
     async def _list(
         self, source: Collection, publisher: StreamPublisher[T], task_health: TaskHealth

@@ -43,7 +43,7 @@ class LimitRanger(AdmissionPlugin):
         if complaint := pod_set.derived(_first_conflict):
             return pod_set.refused(*culprit, complaint)
         for each in ranges:
-            if complaint := next(violations(pod_set.spec, each.spec.limits), None):
+            if complaint := next(violations(pod_set.spec, each.spec.limits), ""):
                 return pod_set.refused("LimitRange", each.key, complaint)
         return pod_set
 

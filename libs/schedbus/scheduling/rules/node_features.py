@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from schedbus.scheduling.capacity import NodeCapacity, Reason
-from schedbus.scheduling.framework import Assignment, Rule
-from schedbus.scheduling.pod_set import PodSet
+from schedbus.scheduling.framework import Rule
+from schedbus.scheduling.pod_set import Assignment, PodSet
 
 
 class NodeDeclaredFeatures(Rule):

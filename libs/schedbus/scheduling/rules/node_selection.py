@@ -9,13 +9,13 @@ import numpy as np
 
 from schedbus.model.labels import satisfies, selects
 from schedbus.model.meta import Requirement
-from schedbus.model.node import Node, Taint
+from schedbus.model.node import CORDON, Node, Taint
 from schedbus.model.pod import NodeSelectorTerm, PodSpec, Toleration
 from schedbus.scheduling.budget import weight
 from schedbus.scheduling.capacity import NodeCapacity, Reason
 from schedbus.scheduling.cycle import CycleState
-from schedbus.scheduling.framework import Assignment, Rule
-from schedbus.scheduling.pod_set import PodSet
+from schedbus.scheduling.framework import Rule
+from schedbus.scheduling.pod_set import Assignment, PodSet
 from schedbus.scheduling.state.nodes import Groups, Mask
 
 T = TypeVar("T")
@@ -26,8 +26,6 @@ OTHER_NODE = Reason(_RULE, "node-name", "nodeName names another node")
 CORDONED = Reason(_RULE, "cordoned", "cordoned")
 SELECTOR = Reason(_RULE, "node-selector", "nodeSelector does not match")
 AFFINITY = Reason(_RULE, "node-affinity", "node affinity does not match")
-
-CORDON = Taint(key="node.kubernetes.io/unschedulable", effect="NoSchedule")
 
 _DECIMAL = re.compile(r"0|-?[1-9][0-9]*")
 _LABEL_VALUE = re.compile(r"([A-Za-z0-9]([A-Za-z0-9._-]{0,61}[A-Za-z0-9])?)?")

@@ -14,10 +14,10 @@ from schedbus.model.quantity import Amounts
 from schedbus.model.requests import effective_request
 from schedbus.scheduling.capacity import TOO_MANY_PODS, NodeCapacity, Reason
 from schedbus.scheduling.cycle import CycleState
-from schedbus.scheduling.framework import Assignment, Rule
-from schedbus.scheduling.pod_set import PodSet, scheduled_request
+from schedbus.scheduling.framework import Rule
+from schedbus.scheduling.pod_set import Assignment, PodSet, scheduled_request
 from schedbus.scheduling.rules.devices.extended import backed_resources
-from schedbus.scheduling.state.nodes import INT64_MAX, Ints
+from schedbus.scheduling.state.nodes import INT64_MAX, Ints, Mask
 from schedbus.scheduling.state.resources import ResourceTable
 
 
@@ -93,6 +93,18 @@ class NodeResources(Rule):
             counts.append(left // min(amount, INT64_MAX))
         least: Ints = np.minimum.reduce(counts)
         return least
+
+    def outlasts(self, pod_set: PodSet, rows: Mask, pods: Mapping[PodSet, int]) -> bool:
+        """To fill a row takes a share of all the pods' requests of some resource.
+
+        Each resource has one whole to give, so the shares cannot add up to more than their number.
+        """
+        shares = []
+        for name, amount in self._needs[pod_set].items():
+            in_all = sum(self._needs[each].get(name, 0) * n for each, n in pods.items())
+            shares.append((self._free[name][rows] - float(amount) + 1) / float(in_all))
+        binding = [each for each in shares if (each <= 1).any()]
+        return not binding or bool(np.minimum.reduce(binding).sum() > len(binding))
 
     def repeats(self, assignments: Sequence[Assignment], most: int) -> int:
         taken: defaultdict[tuple[str, int], int] = defaultdict(int)

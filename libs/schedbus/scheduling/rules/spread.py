@@ -11,8 +11,8 @@ from schedbus.model.node import Node
 from schedbus.model.pod import SpreadConstraint
 from schedbus.scheduling.budget import weight
 from schedbus.scheduling.capacity import Reason
-from schedbus.scheduling.framework import Assignment, Constraint, Rule
-from schedbus.scheduling.pod_set import PodSet
+from schedbus.scheduling.framework import Constraint, Rule
+from schedbus.scheduling.pod_set import Assignment, PodSet
 from schedbus.scheduling.rules.node_selection import judge_for_pod, selection_misfit, taint_misfit
 from schedbus.scheduling.state.nodes import NOWHERE, Groups, Ints, Mask
 

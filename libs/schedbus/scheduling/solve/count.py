@@ -11,7 +11,7 @@ from itertools import combinations
 
 import numpy as np
 
-from schedbus.scheduling.capacity import NodeCapacity
+from schedbus.scheduling.capacity import TOO_MANY_PODS, NodeCapacity
 from schedbus.scheduling.cycle import CycleState
 from schedbus.scheduling.framework import Constraint
 from schedbus.scheduling.pod_set import PodSet
@@ -29,9 +29,13 @@ class _Cap:
     ceilings: Ints
 
 
-def count_replicas(placement: Placement, pod_set: PodSet) -> NodeCapacity:
+def count_replicas(
+    placement: Placement, pod_set: PodSet, at_most: Ints | None = None
+) -> NodeCapacity:
     """Fill the cluster with this set. The result has the new pods of each node."""
     cycle, capacity = placement.cycle, placement.capacity(pod_set)
+    if at_most is not None:
+        capacity.limit(at_most, TOO_MANY_PODS)
     caps: list[_Cap] = []
     ties: list[tuple[Constraint, Groups]] = []
     others: list[Constraint] = []

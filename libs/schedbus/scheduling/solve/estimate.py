@@ -1,13 +1,15 @@
 """How many more fit, and why not more: the answer to a query, from as many passes as it needs."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 from itertools import chain
 from typing import Any
 
 import msgspec
 
 from schedbus.kinds import Kind
+from schedbus.kinds.reservations import RESERVATION
 from schedbus.model.errors import InputError
 from schedbus.model.estimates import (
     MAX_PAGE,
@@ -20,6 +22,7 @@ from schedbus.model.labels import parse_selector
 from schedbus.scheduling.budget import Budget
 from schedbus.scheduling.cycle import CycleState, KindView
 from schedbus.scheduling.framework import Profile
+from schedbus.scheduling.holds import MAX_COMPONENTS, Hold, holds_in
 from schedbus.scheduling.pod_set import total_request
 from schedbus.scheduling.solve.evaluate import Evaluation, evaluate
 from schedbus.scheduling.solve.preemption import likely_victims, preempting_priority
@@ -28,7 +31,6 @@ from schedbus.scheduling.solve.verdict import add_verdict
 from schedbus.scheduling.state.cluster import ClusterState
 
 MAX_QUERY_BYTES = 256 * 1024
-MAX_COMPONENTS = 64
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,19 @@ class Cluster:
     state: ClusterState
     view_of: Callable[[Kind[Any]], KindView] = lambda kind: KindView()
     name: str = ""
+    now: Callable[[], datetime] = lambda: datetime.now(UTC)
+    holds: Sequence[Hold] | None = None
+    """The reservations to count, if not those that are granted."""
+
+    def holds_in_force(self, cycle: CycleState) -> Sequence[Hold]:
+        """Where Leases are not watched none can be granted, so that is no gap in an answer."""
+        if self.holds is not None:
+            return self.holds
+        if not self.view_of(RESERVATION).watched or not cycle.objects(RESERVATION):
+            return ()
+        cycle.budget.spend(20 * len(cycle.objects(RESERVATION)))
+        found = holds_in(self.state, self.now())
+        return [each for each in found if each.lease.is_granted and (each.unbound or not each.pods)]
 
     def cycle(self, budget: Budget, *, allow_stale: bool = False) -> CycleState:
         return CycleState(self.state, budget, view_of=self.view_of, allow_stale=allow_stale)
@@ -72,13 +87,15 @@ def estimate(query: EstimateQuery, cluster: Cluster, budget: Budget | None = Non
     budget.spend(4 * check_query(query))
     selector = parse_selector(query.selector)
     cycle = CycleState(cluster.state, budget, selector, cluster.view_of, query.allow_stale)
-    has_volumes = any(each.has_volumes for each in chain(query.components, *query.assumed))
+    holds = cluster.holds_in_force(cycle)
+    components = chain(query.components, *query.assumed, *(each.components for each in holds))
+    has_volumes = any(each.has_volumes for each in components)
     profile = cluster.profile if has_volumes else cluster.profile.without_volumes
 
     def ask(state: ClusterState = cluster.state, flipped: str = "") -> Evaluation:
-        return evaluate(query, profile, cycle.afresh(state, flipped))
+        return evaluate(query, profile, cycle.afresh(state, flipped), holds)
 
-    found = evaluate(query, profile, cycle)
+    found = evaluate(query, profile, cycle, holds)
     guesses = found.cycle.guesses
     doubts = found.doubts | {why for why in guesses if ask(flipped=why).replicas != found.replicas}
     answer = Estimate(

@@ -10,17 +10,26 @@ from schedbus.model.errors import InputError
 from schedbus.model.estimates import (
     MAX_REPLICAS,
     AdmissionRefusal,
-    Component,
     EstimateQuery,
     QuotaLimit,
 )
 from schedbus.model.queues import QueueLimit
 from schedbus.scheduling.capacity import NodeCapacity
 from schedbus.scheduling.cycle import CycleState
-from schedbus.scheduling.framework import AdmissionPlugin, Demand, Profile, QueuePlugin
+from schedbus.scheduling.framework import AdmissionPlugin, Demand, Profile
+from schedbus.scheduling.holds import Hold
 from schedbus.scheduling.memo import cached_property
 from schedbus.scheduling.pod_set import PodSet
+from schedbus.scheduling.solve.admitting import admit, queues_among
 from schedbus.scheduling.solve.count import count_replicas
+from schedbus.scheduling.solve.held import (
+    HELD,
+    assignments_of,
+    bear_on,
+    charges_of_like,
+    place_holds,
+    uncharged,
+)
 from schedbus.scheduling.solve.placement import Placement
 from schedbus.scheduling.solve.sets import Sets, count_sets, place_set
 
@@ -54,7 +63,9 @@ class Evaluation:
 
     @property
     def has_own_scheduler(self) -> bool:
-        return any(each.schedules(pods) for each in _queues(self.admission) for pods in self.unit)
+        return any(
+            each.schedules(pods) for each in queues_among(self.admission) for pods in self.unit
+        )
 
     def new_placement(self) -> Placement:
         """As it was before any of the pods were counted."""
@@ -65,7 +76,7 @@ class Evaluation:
 
     def admits(self, pod_set: PodSet, after: Mapping[PodSet, int]) -> int:
         """How many of these pods admission and their queue let in, once those others are in."""
-        queues = _queues(self.admission) if self.queue else []
+        queues = queues_among(self.admission) if self.queue else []
         limits = (each.queue_admits(self.demand, pod_set, after) for each in queues)
         return min([self._quota_admits(pod_set, after), *limits])
 
@@ -83,7 +94,9 @@ class Evaluation:
         return quota.replicas if quota else MAX_REPLICAS
 
 
-def evaluate(query: EstimateQuery, profile: Profile, cycle: CycleState) -> Evaluation:
+def evaluate(
+    query: EstimateQuery, profile: Profile, cycle: CycleState, holds: Sequence[Hold] = ()
+) -> Evaluation:
     """`cycle` must be a new one."""
     cycle.require(POD, NODE)
     admission = [plugin(cycle) for plugin in profile.admission]
@@ -94,16 +107,30 @@ def evaluate(query: EstimateQuery, profile: Profile, cycle: CycleState) -> Evalu
     if not unit and not query.partial:
         raise InputError("a set needs at least one pod, and every workload here has 0 replicas")
 
-    cycle.pod_sets = [*coming, *unit]
+    held, cycle.earlier = [], ()
+    if holds:
+        own = {each.reservation for each in asked}
+        held = place_holds(
+            [each for each in holds if each.key not in own], cycle, profile, admission
+        )
+        cycle.earlier = assignments_of(held)
+    cycle.consider([*coming, *unit])
     of_admission = set(cycle.doubts)
     placement = Placement(cycle, profile.rules)
+    if cycle.earlier and bear_on(held, placement, unit):
+        cycle.doubts.add(HELD)
     sets = count(placement, unit, assumed)
     placement.review(unit, sets.pods)
     of_nodes, cycle.doubts = cycle.doubts, of_admission
-    charges = {each: placement.charges(each) for each in cycle.pod_sets}
+    charges: dict[PodSet, Mapping[str, int]] = {
+        each: placement.charges(each) for each in cycle.pod_sets
+    }
+    for each in uncharged(held, cycle):
+        coming.append(each)
+        charges[each] = charges_of_like(each, charges)
     demand = Demand(unit, coming, charges, placement.shared_charges())
     quota = _tightest(admission, demand)
-    limits = filter(None, (each.queue_limit(demand) for each in _queues(admission)))
+    limits = filter(None, (each.queue_limit(demand) for each in queues_among(admission)))
     queue = min(limits, key=lambda each: each.replicas, default=None)
     refusal = next((each.refusal for each in unit if each.refusal), None)
     # Where admission refuses the first pod, it does not matter what the nodes would take.
@@ -126,20 +153,6 @@ def evaluate(query: EstimateQuery, profile: Profile, cycle: CycleState) -> Evalu
     )
 
 
-def admit(
-    components: Sequence[Component], admission: Sequence[AdmissionPlugin], *, partial: bool = False
-) -> list[PodSet]:
-    pod_sets = [PodSet.of(each, partial=partial) for each in components]
-    for at, pod_set in enumerate(pod_sets):
-        for plugin in () if pod_set.is_final else admission:
-            pod_sets[at] = plugin.admit(pod_sets[at])
-            if pod_sets[at].refusal:
-                break
-    for system in () if partial else _queues(admission):
-        pod_sets = list(system.assign(pod_sets))
-    return pod_sets
-
-
 def count(
     placement: Placement, unit: Mapping[PodSet, int], assumed: Sequence[Sequence[PodSet]] = ()
 ) -> Sets:
@@ -160,7 +173,3 @@ def count(
 def _tightest(admission: Sequence[AdmissionPlugin], demand: Demand) -> QuotaLimit | None:
     ceilings = [ceiling for plugin in admission if (ceiling := plugin.ceiling(demand))]
     return min(ceilings, key=lambda each: each.replicas, default=None)
-
-
-def _queues(admission: Sequence[AdmissionPlugin]) -> list[QueuePlugin]:
-    return [each for each in admission if isinstance(each, QueuePlugin)]

@@ -8,7 +8,7 @@ import numpy as np
 from schedbus.model.errors import InputError
 from schedbus.model.estimates import ExclusiveGroups
 from schedbus.scheduling.capacity import NodeCapacity, Reason
-from schedbus.scheduling.framework import Assignment
+from schedbus.scheduling.pod_set import Assignment
 from schedbus.scheduling.solve.first_fit import FirstFit
 from schedbus.scheduling.solve.placement import Placement
 from schedbus.scheduling.state.nodes import NOWHERE

@@ -7,8 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from schedbus.scheduling.capacity import NodeCapacity
-from schedbus.scheduling.framework import Assignment
-from schedbus.scheduling.pod_set import PodSet
+from schedbus.scheduling.pod_set import Assignment, PodSet
 from schedbus.scheduling.solve.placement import Placement
 
 

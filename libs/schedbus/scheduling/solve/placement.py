@@ -7,10 +7,10 @@ import numpy as np
 from schedbus.model.estimates import MAX_REPLICAS
 from schedbus.scheduling.capacity import NodeCapacity
 from schedbus.scheduling.cycle import CycleState
-from schedbus.scheduling.framework import Assignment, Constraint, Rule
+from schedbus.scheduling.framework import Constraint, Rule
 from schedbus.scheduling.memo import cached_property
-from schedbus.scheduling.pod_set import PodSet
-from schedbus.scheduling.state.nodes import Ints
+from schedbus.scheduling.pod_set import Assignment, PodSet
+from schedbus.scheduling.state.nodes import Ints, Mask
 
 
 class Placement:
@@ -21,9 +21,13 @@ class Placement:
             pod_set: [rule for rule in self._every_rule if rule.applies_to(pod_set)]
             for pod_set in cycle.pod_sets
         }
-        self.constraints = {
-            pod_set: [each for rule in rules for each in rule.constraints(pod_set)]
+        self._by_rule = {
+            pod_set: {rule: rule.constraints(pod_set) for rule in rules}
             for pod_set, rules in self._rules.items()
+        }
+        self.constraints = {
+            pod_set: [each for found in by_rule.values() for each in found]
+            for pod_set, by_rule in self._by_rule.items()
         }
         self._moves: dict[PodSet, list[Constraint]] = {each: [] for each in cycle.pod_sets}
         """The constraints, of any set, that a new pod of this set bears on."""
@@ -31,10 +35,16 @@ class Placement:
             for constraint in constraints:
                 for pod_set in constraint.moved_by:
                     self._moves[pod_set].append(constraint)
+        for each in cycle.earlier:
+            self.add(*each)
 
     @cached_property
     def _counting(self) -> dict[PodSet, list[Rule]]:
         return {key: [e for e in rules if e.counts_pods] for key, rules in self._rules.items()}
+
+    def rules_of(self, pod_set: PodSet) -> Mapping[Rule, Sequence[Constraint]]:
+        """Those that apply to a set, each with its constraints."""
+        return self._by_rule[pod_set]
 
     def capacity(self, pod_set: PodSet) -> NodeCapacity:
         """Each node's room, before any constraint."""
@@ -81,6 +91,15 @@ class Placement:
             if own and (left := rule.room_beside(pod_set, own)) is not None:
                 counts = np.minimum(counts, left)
         return counts
+
+    def outlasts(self, pod_set: PodSet, rows: Mask, pods: Mapping[PodSet, int]) -> bool:
+        """Whether all these pods together are too few to use up these rows' room for one set."""
+        rules = self._counting[pod_set]
+        self.cycle.budget.spend(len(pods) + len(rows) // 20)
+        return len(rules) == 1 and rules[0].outlasts(pod_set, rows, pods)
+
+    def is_kept_by_rules(self, pod_set: PodSet) -> bool:
+        return any(rule.keeps_own_count(pod_set) for rule in self._rules[pod_set])
 
     def review(self, pod_sets: Iterable[PodSet], pods: Ints) -> None:
         for pod_set in pod_sets:

@@ -12,6 +12,7 @@ from schedbus.model.pod import Pod
 from schedbus.scheduling.cycle import CycleState
 from schedbus.scheduling.framework import Rule
 from schedbus.scheduling.pod_set import PodSet
+from schedbus.scheduling.solve.margin import room_now
 from schedbus.scheduling.solve.placement import Placement
 from schedbus.scheduling.state.cluster import ClusterState
 from schedbus.scheduling.state.nodes import Ints, Mask
@@ -40,13 +41,7 @@ def likely_victims(
     state, names = cycle.state.fork(), cycle.index.names
 
     def room(on: ClusterState) -> Ints:
-        trial = cycle.afresh(on)
-        trial.pod_sets = [pod_set]
-        placement = Placement(trial, rules)
-        capacity = placement.capacity(pod_set)
-        for each in placement.constraints[pod_set]:
-            capacity.keep(each.allowed(), each.reason)
-        return capacity.counts
+        return room_now(Placement(cycle.afresh(on).consider([pod_set]), rules), pod_set)
 
     needed, at_most = room(state) + 1, room(state.without_priorities_below(priority, cycle.budget))
     lowest = {row: min(state.by_priority(names[row])) for row in _rows(at_most >= needed, state)}

@@ -7,8 +7,7 @@ import numpy as np
 
 from schedbus.model.estimates import MAX_REPLICAS
 from schedbus.scheduling.capacity import NodeCapacity
-from schedbus.scheduling.framework import Assignment
-from schedbus.scheduling.pod_set import PodSet
+from schedbus.scheduling.pod_set import Assignment, PodSet
 from schedbus.scheduling.solve.exclusive import GroupFit
 from schedbus.scheduling.solve.first_fit import FirstFit
 from schedbus.scheduling.solve.placement import Placement

@@ -2,12 +2,14 @@
 
 from collections import Counter
 from collections.abc import Mapping
+from dataclasses import replace
 
 from schedbus.model.estimates import Estimate, EstimateQuery, Shortfall
-from schedbus.scheduling.framework import MORE_MAY_FIT, Assignment
-from schedbus.scheduling.pod_set import PodSet, total_request
+from schedbus.scheduling.framework import MORE_MAY_FIT
+from schedbus.scheduling.pod_set import Assignment, PodSet, total_request
 from schedbus.scheduling.solve.evaluate import Evaluation
 from schedbus.scheduling.solve.first_fit import FirstFit
+from schedbus.scheduling.solve.held import HELD
 from schedbus.scheduling.solve.margin import fits_in_any_order
 from schedbus.scheduling.solve.sets import FIRST_FIT, placers
 
@@ -38,8 +40,12 @@ def add_verdict(answer: Estimate, query: EstimateQuery, found: Evaluation) -> No
         answer.shortfall = _shortfall(needed, missing)
     elif not doubts and (counted or len(unit) == 1):
         answer.sure = True
-    elif doubts <= {FIRST_FIT} and not any(each.component.exclusive for each in unit):
-        answer.sure = fits_in_any_order(found.new_placement(), needed)
+    elif doubts <= {FIRST_FIT, HELD} and not any(each.component.exclusive for each in unit):
+        held: Counter[PodSet] = Counter()
+        for each in found.cycle.earlier:
+            held[each.pod_set] += each.pods
+        placement = replace(found, cycle=replace(found.cycle, earlier=())).new_placement()
+        answer.sure = fits_in_any_order(placement, needed, held)
 
 
 def _least(pod_set: PodSet) -> int:

@@ -12,6 +12,7 @@ from schedbus.model.meta import Object
 from schedbus.model.node import Node, Totals
 from schedbus.model.pod import Pod
 from schedbus.model.requests import effective_request
+from schedbus.model.reservations import stand_in
 from schedbus.scheduling.budget import Budget
 from schedbus.scheduling.state.nodes import NOWHERE, NodeIndex
 from schedbus.scheduling.state.objects import ObjectStore
@@ -44,6 +45,10 @@ class ClusterState:
         self.informer_mode = "shared"
         self.nominated: Sequence[Pod] = ()
         """The pods that wait for a node on which they have preempted others."""
+        self.reserved: Mapping[str, Mapping[str, int]] = {}
+        """By a reservation's key, the nodes' `Totals.reserved` added up. Forks share it."""
+        self.fulfilled: frozenset[str] = frozenset()
+        """The UIDs of the reservations whose pods have all been bound, even if some have gone."""
         self.revision = 0
         """Rises with every change."""
         self._stores = {kind.name: ObjectStore(kind) for kind in (POD, NODE, *kinds)}
@@ -149,22 +154,36 @@ class ClusterState:
     def add_node(self, node: Node) -> None:
         self.put(NODE, node.key, node)
 
+    def add_empty_node(self, node: Node) -> None:
+        """One that is known to have no pods, so that none have to be loaded."""
+        self.add_node(node)
+        self.load_pods(node.key, ())
+
     def remove_node(self, name: str) -> None:
         """Its pods stay bound to its name, as they do in Kubernetes, and count for nothing."""
         self.put(NODE, name, None)
 
     def add_pod(self, pod: Pod) -> None:
         """Add a bound pod, in place of any with its name."""
-        self.remove_pod(pod.key)
-        self.objects(POD).set(pod.key, pod)
-        self._count(pod, 1)
-        if (old := self._removed.get(pod.key)) and old.spec.node_name == pod.spec.node_name:
-            del self._removed[pod.key]
+        self.add_pods([pod])
+
+    def add_pods(self, pods: Sequence[Pod]) -> None:
+        self.remove_pods([pod.key for pod in pods])
+        for pod in pods:
+            self.objects(POD).set(pod.key, pod)
+            if (old := self._removed.get(pod.key)) and old.spec.node_name == pod.spec.node_name:
+                del self._removed[pod.key]
+        self._count(pods, 1)
 
     def remove_pod(self, key: str) -> None:
-        if key in self.objects(POD) and (pod := self.objects(POD).set(key, None)):
-            self._count(pod, -1)
-            self._removed.setdefault(key, pod)
+        self.remove_pods([key])
+
+    def remove_pods(self, keys: Iterable[str]) -> None:
+        store = self.objects(POD)
+        pods = [pod for key in keys if key in store and (pod := store.set(key, None))]
+        self._count(pods, -1)
+        for pod in pods:
+            self._removed.setdefault(pod.key, pod)
 
     def evicted(self) -> list[Pod]:
         """The pods that were taken out of this state, and that other objects may still name."""
@@ -233,34 +252,56 @@ class ClusterState:
             self._tables_shared = False
         return list(self._tables.values())
 
-    def _count(self, pod: Pod, sign: int) -> None:
-        node = pod.spec.node_name
-        self._set_totals(node, _sum([self.totals_of(node), _totals_of(pod, sign)]))
+    def _count(self, pods: Iterable[Pod], sign: int) -> None:
+        changes: dict[str, list[Totals]] = {}
+        for pod in pods:
+            changes.setdefault(pod.spec.node_name, []).append(_totals_of(pod, sign))
+        for node, parts in changes.items():
+            self._set_totals(node, _sum([self.totals_of(node), *parts]))
 
     def _set_totals(self, node: str, totals: Totals | None) -> None:
         self.revision += 1
         self._changed_nodes[node] = None
-        if totals is None or not totals.requested:
-            self.totals.pop(node, None)
-        else:
+        before, after = self.totals_of(node).reserved, totals.reserved if totals else {}
+        if before != after:
+            self._count_reserved(before, after)
+        if totals:
             self.totals[node] = totals
+        else:
+            self.totals.pop(node, None)
+
+    def _count_reserved(self, before: Mapping[str, int], after: Mapping[str, int]) -> None:
+        reserved = dict(self.reserved)
+        for text in before.keys() | after.keys():
+            key, change = text.partition(" ")[0], after.get(text, 0) - before.get(text, 0)
+            if counts := _added([reserved.pop(key, {}), {text: change}]):
+                reserved[key] = counts
+        self.reserved = reserved
 
 
 def _totals_of(pod: Pod, sign: int = 1) -> Totals:
+    reserved = {text: sign} if (text := stand_in(pod)) else {}
     if pod.finished:
-        return _NO_PODS
+        return Totals(reserved=reserved)
     requested = {name: sign * amount for name, amount in effective_request(pod).items()}
-    return Totals(requested | {"pods": sign}, sign * bool(pod.spec.anti_affinity))
+    return Totals(requested | {"pods": sign}, sign * bool(pod.spec.anti_affinity), reserved)
 
 
 def _sum(parts: Iterable[Totals]) -> Totals:
-    requested: dict[str, int] = {}
-    repelling = 0
+    every = list(parts)
+    return Totals(
+        _added([each.requested for each in every]),
+        sum([each.repelling for each in every]),
+        _added([each.reserved for each in every]),
+    )
+
+
+def _added(parts: Iterable[Mapping[str, int]]) -> dict[str, int]:
+    total: dict[str, int] = {}
     for each in parts:
-        repelling += each.repelling
-        for name, amount in each.requested.items():
-            requested[name] = requested.get(name, 0) + amount
-    return Totals({name: amount for name, amount in requested.items() if amount}, repelling)
+        for name, amount in each.items():
+            total[name] = total.get(name, 0) + amount
+    return {name: amount for name, amount in total.items() if amount}
 
 
 def _placement_facts(node: Any) -> object:

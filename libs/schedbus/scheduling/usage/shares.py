@@ -14,8 +14,8 @@ from schedbus.model.usage import NOBODY, UsageItem, UsageQuery, UsageReport
 from schedbus.scheduling.budget import Budget
 from schedbus.scheduling.cycle import CycleState
 from schedbus.scheduling.framework import Profile
+from schedbus.scheduling.solve.admitting import admit
 from schedbus.scheduling.solve.estimate import Cluster
-from schedbus.scheduling.solve.evaluate import admit
 from schedbus.scheduling.solve.explain.backlog import Backlog, Entry
 from schedbus.scheduling.state.resources import ResourceTable
 from schedbus.scheduling.usage.gpus import Devices, devices_of, gpu_supplies

@@ -11,8 +11,8 @@ from schedbus.model.pod import PodAffinityTerm
 from schedbus.scheduling.budget import weight
 from schedbus.scheduling.capacity import Reason
 from schedbus.scheduling.cycle import CycleState
-from schedbus.scheduling.framework import Assignment, Constraint, Rule
-from schedbus.scheduling.pod_set import PodSet
+from schedbus.scheduling.framework import Constraint, Rule
+from schedbus.scheduling.pod_set import Assignment, PodSet
 from schedbus.scheduling.rules.affinity.constraints import Affinity, AntiAffinity
 from schedbus.scheduling.rules.affinity.table import AntiAffinityTable
 from schedbus.scheduling.state.nodes import Groups

@@ -1,9 +1,12 @@
 """A pod fits a node only if all its claims can have their devices there."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from typing import Any
 
-from schedbus.kinds import POD
+from msgspec.structs import replace
+
+from schedbus.kinds import POD, Kind
 from schedbus.kinds.admission import NAMESPACE
 from schedbus.kinds.devices import (
     DEVICECLASS,
@@ -12,6 +15,8 @@ from schedbus.kinds.devices import (
     RESOURCECLAIMTEMPLATE,
     RESOURCESLICE,
 )
+from schedbus.model.devices import ResourceSlice
+from schedbus.model.meta import Object, ObjectMeta
 from schedbus.scheduling.capacity import NodeCapacity
 from schedbus.scheduling.cycle import CycleState
 from schedbus.scheduling.framework import Constraint, Rule
@@ -32,6 +37,7 @@ from schedbus.scheduling.rules.devices.reasons import heed, lower
 from schedbus.scheduling.rules.devices.table import DeviceTable
 from schedbus.scheduling.rules.devices.taints import taint_rules
 from schedbus.scheduling.rules.node_selection import matching_rows
+from schedbus.scheduling.state.cluster import ClusterState
 from schedbus.scheduling.state.resources import ResourceTable
 
 NO_PREEMPTION = "kube-scheduler evicts no pod for the sake of its devices"
@@ -107,6 +113,19 @@ class DynamicResources(Rule):
         if plan.sight:
             found.append(SharedPools(plan, plan.sight.groups, pod_set))
         return found
+
+    def keeps_own_count(self, pod_set: PodSet) -> bool:
+        return True
+
+    @classmethod
+    def node_objects(
+        cls, state: ClusterState, node: str, copy: str
+    ) -> Iterator[tuple[Kind[Any], Object]]:
+        for piece in state.objects(RESOURCESLICE).find("node", node):
+            if piece.spec.node_name == node:
+                pool = replace(piece.spec.pool, name=f"{copy}/{piece.spec.pool.name}")
+                spec = replace(piece.spec, node_name=copy, pool=pool)
+                yield RESOURCESLICE, ResourceSlice(ObjectMeta(f"{copy}-{piece.key}"), spec)
 
     def charges(self, pod_set: PodSet) -> Counter[str]:
         return pod_charge(self.cycle, pod_set, self._plans[pod_set])

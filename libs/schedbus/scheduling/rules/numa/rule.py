@@ -1,16 +1,22 @@
 """Holds pods to one NUMA zone, on the nodes that insist on it."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
+from msgspec.structs import replace
 
-from schedbus.kinds import NRT
+from schedbus.kinds import NRT, Kind
+from schedbus.model.meta import Object, ObjectMeta
+from schedbus.model.topology import Attribute
 from schedbus.scheduling.capacity import NodeCapacity, Reason
 from schedbus.scheduling.cycle import CycleState
-from schedbus.scheduling.framework import Assignment, Rule
-from schedbus.scheduling.pod_set import PodSet
+from schedbus.scheduling.framework import Rule
+from schedbus.scheduling.pod_set import Assignment, PodSet
+from schedbus.scheduling.rules.numa import fingerprint
 from schedbus.scheduling.rules.numa.table import ZoneTable
 from schedbus.scheduling.rules.numa.zones import ZoneRequest, Zones, requests_by_scope
+from schedbus.scheduling.state.cluster import ClusterState
 
 NUMA = Reason("numa", "numa-alignment", "cannot align to one NUMA zone", "NUMA alignment", True)
 
@@ -69,6 +75,27 @@ class NumaAlignment(Rule):
 
     def repeats(self, assignments: Sequence[Assignment], most: int) -> int:
         return 0 if any(self._draws_on(each.pod_set, each.row) for each in assignments) else most
+
+    def keeps_own_count(self, pod_set: PodSet) -> bool:
+        return any(each.takes_any for own in self._requests[pod_set].values() for each in own)
+
+    @classmethod
+    def node_objects(
+        cls, state: ClusterState, node: str, copy: str
+    ) -> Iterator[tuple[Kind[Any], Object]]:
+        """Empty zones, from an agent that has seen the copy's pods that pin nothing."""
+        if (nrt := state.objects(NRT).get(node)) is None:
+            return
+        zones = tuple(
+            replace(z, resources=tuple(replace(e, available=e.allocatable) for e in z.resources))
+            for z in nrt.zones
+        )
+        pods = fingerprint.hashed_pods(nrt, state.pods_on(copy), state.informer_mode)
+        seen = fingerprint.of_pods(
+            pod for pod in pods if not fingerprint.is_exclusive(pod, nrt.resource_names)
+        )
+        attributes = (Attribute(fingerprint.ATTRIBUTE, seen), *nrt.attributes)
+        yield NRT, replace(nrt, metadata=ObjectMeta(copy), attributes=attributes, zones=zones)
 
     def _draws_on(self, pod_set: PodSet, row: int) -> bool:
         zones = self._zones(row)

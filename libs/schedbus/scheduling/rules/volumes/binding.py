@@ -1,15 +1,19 @@
 """A pod runs only where each of its claims has, or can get, a volume."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import combinations
+from typing import Any
 
 import numpy as np
+from msgspec.structs import replace
 
+from schedbus.kinds import Kind
 from schedbus.kinds.storage import CSIDRIVER, CSINODE, CSISTORAGECAPACITY
+from schedbus.model.meta import LabelSelector, Object, ObjectMeta
 from schedbus.scheduling.capacity import NodeCapacity, Reason
 from schedbus.scheduling.cycle import CycleState
-from schedbus.scheduling.framework import Assignment, Constraint, Rule
-from schedbus.scheduling.pod_set import PodSet
+from schedbus.scheduling.framework import Constraint, Rule
+from schedbus.scheduling.pod_set import Assignment, PodSet
 from schedbus.scheduling.rules.volumes.binder import CAPACITY_USED, Binder
 from schedbus.scheduling.rules.volumes.claims import (
     CLAIM_KINDS,
@@ -27,6 +31,7 @@ from schedbus.scheduling.rules.volumes.constraints import (
     SharedBinding,
 )
 from schedbus.scheduling.rules.volumes.topology import NodeSet, as_set, rows_in
+from schedbus.scheduling.state.cluster import ClusterState
 from schedbus.scheduling.state.nodes import Ints
 
 
@@ -88,6 +93,22 @@ class VolumeBinding(Rule):
             return []
         self._bindings[pod_set] = kind(self._binder, pod_set, claims, shared)
         return [self._bindings[pod_set]]
+
+    def keeps_own_count(self, pod_set: PodSet) -> bool:
+        return not all(self._binder.supply(each).settled for each in self._claims[pod_set].every())
+
+    @classmethod
+    def node_objects(
+        cls, state: ClusterState, node: str, copy: str
+    ) -> Iterator[tuple[Kind[Any], Object]]:
+        """Its drivers, and as much capacity as it has left. Its local volumes stay its own."""
+        if drivers := state.objects(CSINODE).get(node):
+            yield CSINODE, replace(drivers, metadata=ObjectMeta(copy))
+        for each in state.objects(CSISTORAGECAPACITY).find("value", node):
+            labels = each.node_topology.match_labels if each.node_topology else {}
+            topology = LabelSelector({k: copy if v == node else v for k, v in labels.items()})
+            meta = ObjectMeta(f"{copy}-{each.metadata.name}", each.metadata.namespace)
+            yield CSISTORAGECAPACITY, replace(each, metadata=meta, node_topology=topology)
 
     def review(self, pod_set: PodSet, pods: Ints) -> None:
         claims, doubts = self._claims[pod_set], self.cycle.doubts

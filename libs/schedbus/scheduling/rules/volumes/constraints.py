@@ -97,7 +97,7 @@ class OwnBinding(Binding):
     _budgets: Budgets | None = None
 
     @cached_property
-    def domains(self) -> Groups | None:  # type: ignore[override]
+    def domains(self) -> Groups | None:
         self._budgets = find_budgets(self._binder, self._claims.fresh)
         if self._budgets is None:
             return None
@@ -120,7 +120,7 @@ class OrdinalBinding(Binding):
     """A StatefulSet, some of whose next pods have their volumes already. They come in order."""
 
     @cached_property
-    def domains(self) -> Groups | None:  # type: ignore[override]
+    def domains(self) -> Groups | None:
         if self._fresh is None or self._reaches is None:
             return None
         columns = [self._fresh.domains.of_row]

@@ -7,8 +7,8 @@ import numpy as np
 from schedbus.model.volumes import Volume
 from schedbus.scheduling.capacity import NodeCapacity, Reason
 from schedbus.scheduling.cycle import CycleState
-from schedbus.scheduling.framework import Assignment, Constraint, Rule
-from schedbus.scheduling.pod_set import PodSet
+from schedbus.scheduling.framework import Constraint, Rule
+from schedbus.scheduling.pod_set import Assignment, PodSet
 from schedbus.scheduling.rules.volumes.claims import CLAIM_KINDS, RULE, Claim, claims_by_set
 from schedbus.scheduling.state.nodes import Groups, Ints, Mask
 

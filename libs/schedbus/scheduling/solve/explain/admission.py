@@ -8,7 +8,7 @@ from schedbus.model.workloads import ReplicaSet
 from schedbus.scheduling.cycle import CycleState
 from schedbus.scheduling.framework import AdmissionPlugin, Demand, Profile, QueuePlugin
 from schedbus.scheduling.pod_set import PodSet
-from schedbus.scheduling.solve.evaluate import admit
+from schedbus.scheduling.solve.admitting import admit
 from schedbus.scheduling.solve.explain.backlog import Entry
 from schedbus.scheduling.solve.explain.phrases import some
 from schedbus.scheduling.solve.placement import Placement
@@ -54,7 +54,7 @@ class AdmissionCauses:
                     yield Cause(code="quota", message=message, remedy=_raise(limit))
 
     def _ceilings(self, unit: dict[PodSet, int]) -> list[QuotaLimit]:
-        self._cycle.pod_sets = list(unit)
+        self._cycle.consider(unit)
         placement = Placement(self._cycle, self._profile.rules)
         demand = Demand(unit, (), {each: placement.charges(each) for each in unit})
         plugins: list[AdmissionPlugin] = [

@@ -1,6 +1,7 @@
 """One piece of waiting work, with its causes in order."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
 from schedbus.model.pending_pod import gates_of, scheduler_message
 from schedbus.model.pod import Pod
@@ -12,6 +13,7 @@ from schedbus.scheduling.solve.explain.admission import AdmissionCauses
 from schedbus.scheduling.solve.explain.backlog import Entry
 from schedbus.scheduling.solve.explain.on_nodes import MOST_SHAPES, NodeCauses
 from schedbus.scheduling.solve.explain.phrases import listed, some
+from schedbus.scheduling.solve.held import HeldRoom, assignments_of
 from schedbus.scheduling.work import pod_sets_of
 
 _KUEUE_GATES = "kueue.x-k8s.io/"
@@ -36,8 +38,10 @@ def describe(entry: Entry, causes: Sequence[Cause]) -> WaitingItem:
     )
 
 
-def explain(entry: Entry, cycle: CycleState, profile: Profile, *, name_pods: bool) -> WaitingItem:
-    """`cycle` is for this entry alone."""
+def causes_before_nodes(
+    entry: Entry, cycle: CycleState, profile: Profile
+) -> tuple[list[PodSet], list[Cause]]:
+    """Its pods, and what holds them back before any node is looked at."""
     work, admission = entry.work, AdmissionCauses(cycle, profile)
     stored = pod_sets_of(work.pods)
     coming, found = admission.of_pods_to_come(entry)
@@ -47,11 +51,22 @@ def explain(entry: Entry, cycle: CycleState, profile: Profile, *, name_pods: boo
         cycle.ignored |= entry.plugin.cycle.ignored
     found += _gated(work.pods, is_queued=any(each.code == "queue" for each in found))
     found += _preempting(work.pods, cycle)
+    return [each for each in stored + coming if each.replicas], found
 
+
+def explain(
+    entry: Entry,
+    cycle: CycleState,
+    profile: Profile,
+    *,
+    name_pods: bool,
+    held: Sequence[HeldRoom] = (),
+) -> WaitingItem:
+    """`cycle` is for this entry alone."""
+    work, (pod_sets, found) = entry.work, causes_before_nodes(entry, cycle, profile)
     nodes = NodeCauses(cycle, profile.rules, name_pods)
-    pod_sets = [each for each in stored + coming if each.replicas]
     needed = min(work.minimum - work.placed, sum(each.replicas for each in pod_sets))
-    found += nodes.of_gang(pod_sets, needed) if needed > 1 else nodes.of_each(pod_sets)
+    found += nodes.of(pod_sets, needed) or _reserved(nodes, pod_sets, needed, held)
     if not found and not work.pods:
         cycle.ignored.add(_UNSEEN_REFUSALS)
     ignored = sorted(cycle.ignored | cycle.doubts)
@@ -59,6 +74,22 @@ def explain(entry: Entry, cycle: CycleState, profile: Profile, *, name_pods: boo
     item.request = total_request({each: each.replicas for each in pod_sets}) or dict(work.declared)
     item.ignored = ignored
     return item
+
+
+def _reserved(
+    nodes: NodeCauses, pod_sets: Sequence[PodSet], needed: int, held: Sequence[HeldRoom]
+) -> list[Cause]:
+    """For pods that have room, unless what others hold is counted."""
+    own = {each.reservation for each in pod_sets}
+    if not (earlier := assignments_of(held, but=own)):
+        return []
+    cycle = replace(nodes.cycle, earlier=earlier)
+    keys = listed(each.hold.key for each in held if each.assignments and each.hold.key not in own)
+    remedy = "No scheduler honours a reservation, so it may run all the same. Else release one."
+    return [
+        Cause(code=each.code, message=f"{each.message} Room is held for {keys}.", remedy=remedy)
+        for each in NodeCauses(cycle, nodes.rules, name_pods=False).of(pod_sets, needed)
+    ]
 
 
 def in_order(causes: Iterable[Cause]) -> list[Cause]:

@@ -121,7 +121,7 @@ def _fewest(pods: Sequence[Pod], lacks: Mapping[str, int]) -> list[Pod]:
 def _move(option: _Option, obstacle: Obstacle, cycle: CycleState, rules: Rules) -> str:
     """Empty unless another node has room for the pod, and that is no room that the work needs."""
     [pod], [moved] = option.pods, pod_sets_of(option.pods)
-    found = survey(replace(cycle, pod_sets=[moved], doubts=set(), ignored=set()), rules, moved, 1)
+    found = survey(replace(cycle, doubts=set(), ignored=set()).consider([moved]), rules, moved, 1)
     rows = np.flatnonzero((found.counts > 0) & (obstacle.capacity.counts == 0))
     if found.obstacles or not len(rows := rows[rows != option.row]):
         return ""

@@ -13,7 +13,7 @@ from schedbus.model.pod import Toleration
 from schedbus.model.waiting import RULE_CAUSES
 from schedbus.scheduling.capacity import NodeCapacity, Reason
 from schedbus.scheduling.cycle import CycleState
-from schedbus.scheduling.framework import Rule
+from schedbus.scheduling.framework import Constraint, Rule
 from schedbus.scheduling.pod_set import PodSet
 from schedbus.scheduling.solve.count import count_replicas
 from schedbus.scheduling.solve.first_fit import FirstFit
@@ -22,6 +22,7 @@ from schedbus.scheduling.solve.sets import FIRST_FIT
 from schedbus.scheduling.state.nodes import Ints, Mask
 
 Rules = Sequence[type[Rule]]
+Stage = Mapping[Rule, Sequence[Constraint]]
 
 
 @dataclass(frozen=True)
@@ -55,17 +56,13 @@ class Survey:
 
 
 def survey(cycle: CycleState, rules: Rules, pod_set: PodSet, needed: int) -> Survey:
-    """`cycle.pod_sets` must have this set."""
+    """The cycle must be considering this set."""
     counts, obstacles = np.full(len(cycle.index), needed, dtype=np.int64), []
-    stages: dict[str, list[Rule]] = {cause: [] for cause in RULE_CAUSES}
-    for rule in (each(cycle) for each in rules):
-        if rule.applies_to(pod_set):
-            stages[rule.cause].append(rule)
+    stages = _stages(cycle, rules, pod_set)
+    others = set(cycle.pod_sets) - {pod_set, *(each.pod_set for each in cycle.earlier)}
     interact = False
     for cause, members in stages.items():
-        if not members:
-            continue
-        capacity, moves = _apply(members, pod_set, counts, needed == 1 == len(cycle.pod_sets))
+        capacity, moves = _apply(members, pod_set, counts, needed == 1 and not others)
         interact |= moves
         if (room := int(capacity.counts.sum())) >= needed:
             counts = capacity.counts
@@ -74,33 +71,38 @@ def survey(cycle: CycleState, rules: Rules, pod_set: PodSet, needed: int) -> Sur
         if not len(counts):
             break
         if cause == "nodes":
-            counts = _but_for_taints(members, pod_set, counts)
+            counts = _but_for_taints(cycle, [type(each) for each in members], pod_set, counts)
     return Survey(obstacles, counts, interact)
 
 
+def _stages(cycle: CycleState, rules: Rules, pod_set: PodSet) -> dict[str, Stage]:
+    """By cause, in order."""
+    applying = Placement(cycle, rules).rules_of(pod_set).items()
+    stages = {c: {rule: own for rule, own in applying if rule.cause == c} for c in RULE_CAUSES}
+    return {cause: stage for cause, stage in stages.items() if stage}
+
+
 def _apply(
-    rules: Sequence[Rule], pod_set: PodSet, counts: Ints, is_only_pod: bool
+    stage: Stage, pod_set: PodSet, counts: Ints, is_only_pod: bool
 ) -> tuple[NodeCapacity, bool]:
     """Also returns whether new pods move any of the constraints."""
-    rules[0].cycle.budget.spend(20 + len(counts) // 100)
     capacity, moves = NodeCapacity(len(counts)), False
     capacity.counts[:] = counts
-    for rule in rules:
+    for rule, constraints in stage.items():
+        rule.cycle.budget.spend(10 + len(counts) // 200)
         rule.limit(pod_set, capacity)
-        for each in rule.constraints(pod_set):
+        for each in constraints:
             moves |= bool(each.moved_by)
             if is_only_pod or not (each.reopens and each.moved_by):
                 capacity.keep(each.allowed(), each.reason)
     return capacity, moves
 
 
-def _but_for_taints(rules: Sequence[Rule], pod_set: PodSet, counts: Ints) -> Ints:
+def _but_for_taints(cycle: CycleState, rules: Rules, pod_set: PodSet, counts: Ints) -> Ints:
     """The nodes that the pods ask for are the likeliest to be opened to them. Else any may be."""
     tolerant = pod_set.changed(tolerations=(Toleration(operator="Exists"),))
-    rules[0].cycle.pod_sets = [*(asked := rules[0].cycle.pod_sets), tolerant]
-    anew = [type(rule)(rule.cycle) for rule in rules]
-    found = _apply(anew, tolerant, counts, False)[0].counts
-    rules[0].cycle.pod_sets = asked
+    [stage] = _stages(replace(cycle).consider([tolerant]), rules, tolerant).values()
+    found = _apply(stage, tolerant, counts, False)[0].counts
     return found if found.any() else counts
 
 

@@ -27,9 +27,13 @@ class NodeCauses:
     name_pods: bool
     """Whether remedies name the pods to move, which takes a look at some nodes' pods."""
 
+    def of(self, pod_sets: Sequence[PodSet], needed: int) -> list[Cause]:
+        """`needed` is how many of the pods must start at once."""
+        return self.of_gang(pod_sets, needed) if needed > 1 else self.of_each(pod_sets)
+
     def of_gang(self, pod_sets: Sequence[PodSet], needed: int) -> list[Cause]:
         """None of these pods starts until so many of them have room."""
-        self.cycle.pod_sets = pod_sets
+        self.cycle.consider(pod_sets)
         spare = sum(each.replicas for each in pod_sets) - needed
         found, interact = list[Cause](), len(pod_sets) > 1
         for each in [each for each in pod_sets if each.replicas > spare][:MOST_SHAPES]:
@@ -45,7 +49,7 @@ class NodeCauses:
         """These pods start one by one: what stops the next, or else what will stop the last."""
         found: list[Cause] = []
         for each in pod_sets[:MOST_SHAPES]:
-            self.cycle.pod_sets = [each]
+            self.cycle.consider([each])
             next_pod = survey(self.cycle, self.rules, each, 1)
             found += self._worded(next_pod, each.replicas, is_first=not found)
         if len(pod_sets) > MOST_SHAPES:

@@ -23,6 +23,7 @@ from schedbus.scheduling.solve.estimate import Cluster
 from schedbus.scheduling.solve.explain.backlog import Backlog, Entry
 from schedbus.scheduling.solve.explain.item import describe, explain, in_order
 from schedbus.scheduling.solve.explain.target import Target
+from schedbus.scheduling.solve.held import HeldRoom, place_holds
 
 MAX_LIMIT = 5000
 _ITEM_STEPS = 1_000_000
@@ -43,8 +44,9 @@ def pending(query: PendingQuery, cluster: Cluster, budget: Budget) -> Pending:
     entries = {entry.cursor: entry for entry in found}
     cursors = sorted(entries)
     cursors = cursors[bisect_right(cursors, query.after) :]
+    held = _held(cycle, cluster) if cursors else ()
     for cursor in cursors[: query.limit]:
-        answer.items.append(_listed(entries[cursor], cycle, cluster))
+        answer.items.append(_listed(entries[cursor], cycle, cluster, held))
         if budget.spent > _PAGE_STEPS:
             break
     answer.next = cursors[len(answer.items) - 1] if len(answer.items) < len(cursors) else None
@@ -52,12 +54,19 @@ def pending(query: PendingQuery, cluster: Cluster, budget: Budget) -> Pending:
     return answer
 
 
-def _listed(entry: Entry, listing: CycleState, cluster: Cluster) -> WaitingItem:
+def _held(cycle: CycleState, cluster: Cluster) -> list[HeldRoom]:
+    holds = cluster.holds_in_force(cycle)
+    return place_holds(holds, cycle, cluster.profile) if holds else []
+
+
+def _listed(
+    entry: Entry, listing: CycleState, cluster: Cluster, held: Sequence[HeldRoom]
+) -> WaitingItem:
     """One piece of work that is unreadable, or too costly, must not fail the list."""
     listing.budget.spend(_ITEM_OVERHEAD)
     with listing.budget.part(_ITEM_STEPS) as budget:
         try:
-            return _explained(entry, listing, cluster, budget, name_pods=False)
+            return _explained(entry, listing, cluster, budget, held, name_pods=False)
         except InputError as error:
             unexamined = Cause(code="none", message=f"We could not examine it: {error}.")
             return structs.replace(describe(entry, [unexamined]), ignored=["all of its rules"])
@@ -72,8 +81,8 @@ def why(
     if bound:
         answer = target.placed(bound)
     elif entries := target.entries(backlog):
-        parts = entries[:_MOST_PARTS]
-        items = [_explained(each, cycle, cluster, budget, name_pods=True) for each in parts]
+        parts, held = entries[:_MOST_PARTS], _held(cycle, cluster)
+        items = [_explained(each, cycle, cluster, budget, held, name_pods=True) for each in parts]
         item = items[0] if len(entries) == 1 else _as_one(target, items, entries[_MOST_PARTS:])
         answer = Explanation(**structs.asdict(item))
     elif (at_rest := target.at_rest(cycle, cluster.profile)) is not None:
@@ -114,10 +123,16 @@ def _causes_by_name(items: Sequence[WaitingItem]) -> Iterator[Cause]:
 
 
 def _explained(
-    entry: Entry, question: CycleState, cluster: Cluster, budget: Budget, *, name_pods: bool
+    entry: Entry,
+    question: CycleState,
+    cluster: Cluster,
+    budget: Budget,
+    held: Sequence[HeldRoom],
+    *,
+    name_pods: bool,
 ) -> WaitingItem:
     """With a cycle of its own, so that it names only what was ignored of this work."""
     cycle = cluster.cycle(budget, allow_stale=question.allow_stale)
-    item = explain(entry, cycle, cluster.profile, name_pods=name_pods)
+    item = explain(entry, cycle, cluster.profile, name_pods=name_pods, held=held)
     question.read |= cycle.read
     return item
