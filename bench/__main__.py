@@ -26,6 +26,7 @@ BENCHMARKS = (
     "release",
     "devices",
     "waiting",
+    "whatif",
     "footprint",
     "idle",
     "commands",

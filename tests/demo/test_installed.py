@@ -35,7 +35,7 @@ async def check_demo(machine, program):
     assert [line for line in done.err.splitlines() if not line.startswith("Fetching")] == []
     assert machine.leftovers() == []
     steps = [" ".join(each.split()) for each in re.split(r"\n\d+\. ", done.out)[1:]]
-    events, totals, group, refusal, zones, cleanup, job, gang, claims, estimate = steps
+    events, totals, group, refusal, zones, cleanup, job, gang, drain, claims, estimate = steps
 
     assert re.search(r"pod\.added\._\.default\.training-0 Pending", events)
     assert re.search(r"pod\.updated\.gpu-\d\.default\.training-0 Running", events)
@@ -49,6 +49,10 @@ async def check_demo(machine, program):
     assert len(set(re.findall(r"UID ([0-9a-f-]{36})", cleanup))) == 2
     assert re.findall(r"(cpu-\d) prefetch-\w+ Succeeded", job) == ["cpu-1", "cpu-2", "cpu-3"]
     assert "Needs 2 pods of 3 GPUs, 6 in all. Only 1 GPU is free" in gang
+    assert re.search(r"Draining 1 node: \d of \d pods? would be stranded.* training-\d", drain)
+    assert re.search(
+        r"With four more nodes like it: .*none be stranded.* 2 waiting pods would run", drain
+    )
     assert re.search(r"2 more pods fit.* numa-1 2 gpu.example.com devices .* placed 2", claims)
     assert "8 more pods fit" in estimate
     assert re.search(r"cpu-1 1 memory .* numa-1 2 cpu .* 2 .*taint", estimate)

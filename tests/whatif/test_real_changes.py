@@ -17,7 +17,7 @@ from tests.whatif.cases import SHARED, generate
 from tests.whatif.doing import RealCluster, app_of
 
 CONTROLLERS = ("daemonset", "disruption", "replicaset", "resourceclaim-controller", "statefulset")
-SEEDS = range(*map(int, os.environ.get("SCHEDBUS_TEST_SEEDS", "0:32").split(":")))
+SEEDS = range(*map(int, os.environ.get("SCHEDBUS_TEST_SEEDS", "0:40").split(":")))
 BATCH = 100
 
 
@@ -119,7 +119,7 @@ async def compare(seeds, folder, nats_server, redis_server):
     [
         pytest.param(SEEDS, 20, id="short", marks=pytest.mark.timeout(600)),
         pytest.param(
-            range(600), 500, id="long", marks=[pytest.mark.long, pytest.mark.timeout(5400)]
+            range(900), 500, id="long", marks=[pytest.mark.long, pytest.mark.timeout(5400)]
         ),
     ],
 )

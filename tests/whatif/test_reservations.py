@@ -27,8 +27,6 @@ def pods(cpu, count=1):
 
 @pytest.fixture
 async def client(api, pipeline):
-    for each in await api.list(LEASES, labelSelector=LABEL):
-        await api.delete(LEASES, f"{each['metadata']['namespace']}/{each['metadata']['name']}")
     await asyncio.gather(*(create(api, node(name, cpu="4")) for name in "ab"))
     await pipeline.start(kinds=KINDS)
     return pipeline.client

@@ -12,6 +12,7 @@ STEPS: dict[str, Step] = {
     "Deleting an NRT clears its sync context": controllers.cleanup,
     "A BroadcastJob follows the nodes": controllers.broadcast,
     "A gang waits, and is told why": waiting.gang,
+    "A node is drained, on paper": waiting.drain,
     "An estimate counts devices and volumes": observing.claims,
     "An estimate, with its reasons": observing.estimate,
 }

@@ -1,7 +1,9 @@
-"""The step in which a gang waits, and is told why."""
+"""The steps in which a gang waits and is told why, and a drain is tried."""
 
 from schedbus.model.waiting import Explanation
 from schedbus_cli.demo.tour import Story, Tour
+from schedbus_cli.output import table
+from schedbus_cli.planning import headline
 from schedbus_sandbox import sample
 from schedbus_sandbox.polling import until
 from schedbus_sandbox.seeding import create
@@ -23,3 +25,14 @@ async def gang(tour: Tour) -> Story:
     yield f"The {pods} pods of `{name}` must start together."
     yield f"The scheduler says: {answer.scheduler_says}"
     yield f"`schedbus why statefulset/{name}` says: {answer.cause.message} {answer.cause.remedy}"
+
+
+async def drain(tour: Tour) -> Story:
+    client = tour.box.client
+    nodes = (await client.nodes(selector=f"{sample.POOL}=gpu")).items
+    name = max(nodes, key=lambda each: each.requested.get(sample.GPU, 0)).name
+    answer = await client.whatif(drain=[name])
+    yield f"`schedbus whatif --drain {name}` says: {headline(answer)}"
+    yield table(("STRANDED", "CAUSE"), [(each.name, each.cause.code) for each in answer.stranded])
+    grown = await client.whatif(drain=[name], add={name: 4})
+    yield f"With four more nodes like it: {headline(grown)}"

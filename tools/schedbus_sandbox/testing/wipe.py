@@ -33,6 +33,7 @@ _COLLECTIONS = [
     ("/api/v1", "limitranges"),
     ("/apis/policy/v1", "poddisruptionbudgets"),
     ("/apis/node.k8s.io/v1", "runtimeclasses"),
+    ("/apis/coordination.k8s.io/v1/namespaces/default", "leases"),
     ("/api/v1", "events"),
     ("/apis/scheduling.volcano.sh/v1beta1", "podgroups"),
     ("/apis/topology.node.k8s.io/v1alpha2", "noderesourcetopologies"),

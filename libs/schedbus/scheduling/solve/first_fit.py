@@ -25,7 +25,7 @@ class FirstFit:
         self.moving = [each for each in constraints if each.moved_by]
         self._singly = any(pod_set in each.moved_by for each in self.moving)
         placement.cycle.budget.spend(20 + len(capacity.counts) // 5)
-        self._rows = deque(placement.cycle.index.zones.interleave(capacity.counts > 0))
+        self._rows = deque(placement.cycle.index.in_turn(capacity.counts > 0))
 
     def place(self, assignments: list[Assignment]) -> bool:
         """Place one set's worth and note where. Returns whether all of it found room."""

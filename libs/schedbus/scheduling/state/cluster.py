@@ -59,6 +59,8 @@ class ClusterState:
         self._changed_nodes: dict[str, None] = {}
         self._changed_objects: dict[str, dict[str, Any]] = {}
         self._moved = False
+        self._respecified: dict[str, Node] = {}
+        """The nodes that differ from the index's, though not in their labels."""
         self._removed: dict[str, Pod] = {}
         self._by_priority: dict[str, tuple[Totals, dict[int, Totals]]] = {}
         """Shared with forks. An entry holds for as long as its totals are the node's own."""
@@ -71,7 +73,7 @@ class ClusterState:
         other.totals, other._removed = dict(self.totals), dict(self._removed)
         other._stores = {name: store.fork() for name, store in self._stores.items()}
         other._loaded = copy.copy(self._loaded)
-        other._changed_nodes, other._changed_objects = {}, {}
+        other._changed_nodes, other._changed_objects, other._respecified = {}, {}, {}
         return other
 
     def objects(self, kind: Kind[T]) -> ObjectStore[T]:
@@ -84,7 +86,11 @@ class ClusterState:
             sources = np.array([old.rows.get(n, NOWHERE) for n in self._index.names], np.int64)
             for table in self._own_tables():
                 table.rearrange(sources)
-            self._moved = False
+        elif self._respecified:
+            self._index = self._index.with_specs_of(self._respecified.values())
+        self._moved = False
+        if self._respecified:
+            self._respecified = {}
         return self._index
 
     def table(self, table: type[TableT]) -> TableT:
@@ -145,8 +151,12 @@ class ClusterState:
         old = store.set(key, obj)
         self.revision += 1
         self._changed_objects.setdefault(kind.name, {}).setdefault(key, old)
-        if isinstance(old or obj, Node):
-            self._moved |= _placement_facts(old) != _placement_facts(obj)
+        if isinstance(old, Node) and isinstance(obj, Node):
+            self._moved |= old.metadata.labels != obj.metadata.labels
+            if (old.spec, old.status.declared_features) != (obj.spec, obj.status.declared_features):
+                self._respecified[key] = obj
+        elif isinstance(old or obj, Node):
+            self._moved = True
         nodes = store.nodes_of(old) + store.nodes_of(obj)
         self._changed_nodes.update(dict.fromkeys(nodes))
         return nodes
@@ -302,8 +312,3 @@ def _added(parts: Iterable[Mapping[str, int]]) -> dict[str, int]:
         for name, amount in each.items():
             total[name] = total.get(name, 0) + amount
     return {name: amount for name, amount in total.items() if amount}
-
-
-def _placement_facts(node: Any) -> object:
-    """What the index holds of a node."""
-    return node and (node.spec, node.metadata.labels, node.status.declared_features)

@@ -4,6 +4,7 @@ A node's position is its row. Thousands of nodes differ in few ways that one pod
 a rule is checked once for each group and numpy spreads the result over the rows.
 """
 
+import copy
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -124,6 +125,17 @@ class NodeIndex:
     def __len__(self) -> int:
         return len(self.nodes)
 
+    def with_specs_of(self, nodes: Iterable[Node]) -> "NodeIndex":
+        """For nodes that it has, with the same labels. What follows from labels alone is kept."""
+        other = copy.copy(self)
+        other.nodes, other._derived = list(self.nodes), {}
+        other._remembered = {k: v for k, v in list(self._remembered.items()) if isinstance(k, str)}
+        for name in ("taint_keys", "_taints"):
+            vars(other).pop(name, None)
+        for node in nodes:
+            other.nodes[self.rows[node.key]] = node
+        return other
+
     def domains(self, key: str, budget: Budget) -> Groups:
         """Group by the value of one label."""
         if (known := self._remembered.get(key)) is not None:
@@ -172,6 +184,11 @@ class NodeIndex:
     def zones(self) -> Groups:
         return Groups.by(tuple(map(node.metadata.labels.get, _ZONE_KEYS)) for node in self.nodes)
 
+    def in_turn(self, wanted: Mask) -> Sequence[int]:
+        """The wanted rows, taken from each zone in turn."""
+        key = b"in turn" + np.packbits(wanted).tobytes()
+        return self.derived(key, lambda: self.zones.interleave(wanted))
+
     @cached_property
     def taint_keys(self) -> frozenset[str]:
         return frozenset(taint.key for node in self.nodes for taint in node.spec.taints)
@@ -179,7 +196,9 @@ class NodeIndex:
     @cached_property
     def _taints(self) -> Groups:
         return Groups.by(
-            (spec.unschedulable, *((each.key, each.value, each.effect) for each in spec.taints))
+            (spec.unschedulable, *[(each.key, each.value, each.effect) for each in spec.taints])
+            if spec.taints
+            else spec.unschedulable
             for spec in (node.spec for node in self.nodes)
         )
 

@@ -42,7 +42,8 @@ def random_object(rng):
     name = rng.choice(NAMES)
     if (roll := rng.random()) < 0.3:
         gpus = rng.choice([None, {GPU: "2"}])
-        return node(name, cpu=rng.choice("048"), extended=gpus, labels={"zone": rng.choice("ab")})
+        place = {"labels": {"zone": rng.choice("ab")}, "unschedulable": rng.random() < 0.3}
+        return node(name, cpu=rng.choice("048"), extended=gpus, **place)
     if roll < 0.4:
         free = [rng.randint(0, 8) for _ in range(rng.randint(1, 3))]
         return aligned(name, *free, scope=rng.choice(["pod", "container"]))

@@ -43,12 +43,21 @@ def blocking_budgets(
             if gone == allowed < len(keys) and len(groups) > 1:
                 cycle.doubts.add(f"{key} blocks unless the pods that do not come back go last")
             continue
-        if budget.status.current_healthy < budget.status.expected_pods and not twice:
+        if not twice and _has_unready_pods(budget, len(keys), cycle):
             cycle.doubts.add(f"some pods of {key} are not ready, and it may let those go")
         meta = budget.metadata
         yield BlockingBudget(
             namespace=meta.namespace, name=meta.name, pods=len(keys), allowed=allowed, reason=reason
         )
+
+
+def _has_unready_pods(budget: PodDisruptionBudget, evicted: int, cycle: CycleState) -> bool:
+    """Readiness is not on the bus, so only the budget's own count can tell."""
+    if budget.status.current_healthy >= budget.status.expected_pods:
+        return False
+    staying = cycle.selected_pods(budget.spec.selector, [budget.metadata.namespace])
+    running = sum(pod.status.phase == "Running" for _, pod in staying)
+    return budget.status.current_healthy < running + evicted
 
 
 def _guards(budget: PodDisruptionBudget, pod: Pod) -> bool:

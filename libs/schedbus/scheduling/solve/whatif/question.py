@@ -32,6 +32,7 @@ def whatif(query: WhatIfQuery, cluster: Cluster, budget: Budget) -> WhatIf:
     before.require(POD, NODE)
     budget.spend(4 * len(before.index) + len(before.state.objects(POD)) // 20)
     names = _drained(query, before)
+    _ = before.index.zones  # A fork would work them out again each time.
     cycle, profile = before.afresh(before.state.fork()), cluster.profile
     for name, count in query.add.items():
         add_copies(cycle.state, name, count, cycle, profile)

@@ -72,18 +72,26 @@ def count_old_pods(units: Sequence[Unit], gone: Sequence[Pod], budget: Budget) -
     A spread leaves out the pod's own old self, and the others can only help more pods in.
     """
 
-    def matching(selector: LabelSelector | None) -> int:
-        budget.spend(len(gone))
-        return sum(selects(selector, pod.metadata.labels) for pod in gone)
+    by_namespace: dict[str, list[Pod]] = {}
+    for pod in gone:
+        by_namespace.setdefault(pod.metadata.namespace, []).append(pod)
+
+    def matching(selector: LabelSelector | None, namespace: str) -> int:
+        """In one namespace, or in any."""
+        pods = by_namespace.get(namespace, []) if namespace else gone
+        budget.spend(len(pods))
+        return sum(selects(selector, pod.metadata.labels) for pod in pods)
 
     for unit in units:
         for pod_set, wanted in unit.wanted.items():
             spec, is_short = pod_set.spec, unit.placed[pod_set] < wanted
-            if any(matching(each.label_selector) for each in spec.pod_affinity):
-                return True
+            for term in spec.pod_affinity:
+                looks_abroad = term.namespaces or term.namespace_selector
+                if matching(term.label_selector, "" if looks_abroad else pod_set.namespace):
+                    return True
             for each in spec.topology_spread_constraints if is_short else ():
                 itself = not pod_set.exists and selects(each.label_selector, pod_set.labels)
                 is_hard = each.when_unsatisfiable != "ScheduleAnyway"
-                if is_hard and matching(each.label_selector) > itself:
+                if is_hard and matching(each.label_selector, pod_set.namespace) > itself:
                     return True
     return False
