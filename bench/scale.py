@@ -1,14 +1,17 @@
 """Kubernetes' largest supported cluster, against one a tenth its size, and its recoveries."""
 
 import asyncio
+import re
 import time
 from contextlib import suppress
+from functools import partial
 from statistics import median
 
 from bench.population import everyday_pod
 from bench.results import Row
 from bench.rig import rig, verified
 from bench.startup import profile, schedbus, start_schedbus
+from schedbus.bus.membership import LEASE_SECONDS
 from schedbus.kinds import POD
 from schedbus.model.errors import NotReadyError
 from schedbus.model.resources import PODS
@@ -46,6 +49,17 @@ async def probe(listeners, waits):
         await asyncio.sleep(1)
 
 
+async def is_ready(watcher, listener):
+    return "taking duties" in watcher.output() and (await listener.get("/readyz"))[0] == 200
+
+
+async def take_over(stage, pipeline, active, how):
+    """From the signal until a pod that was created after the process ended is in Redis."""
+    await asyncio.to_thread(getattr(active, how))
+    await stage.api.create(PODS, everyday_pod(f"z-after-a-{how}", 9))
+    await until_cached(pipeline, f"team-9/z-after-a-{how}")
+
+
 async def operate(stage, pipeline, listeners, times):
     """Starts the services, uses them, and then breaks them."""
     watcher, cache = (("--http", each.address) for each in listeners[:2])
@@ -60,19 +74,19 @@ async def operate(stage, pipeline, listeners, times):
     times["rebuild"] = await timed(command(pipeline, "status", "--wait", "10m"))
     times["lapses"] = sum(each.output().count("releasing") for each in pipeline.processes)
 
-    standby = pipeline.spawn("watcher", "--http", listeners[2].address)
-    await eventually(lambda: "taking duties" in standby.output())
-    active.kill()
-    await stage.api.create(PODS, everyday_pod("z-after-the-kill", 9))
-    times["takeover"] = await timed(until_cached(pipeline, "team-9/z-after-the-kill"))
-    times["lapses"] += standby.output().count("releasing")
-    await stage.api.delete(PODS, "team-9/z-after-the-kill", gracePeriodSeconds=0)
+    for how, listener in zip(("kill", "stop"), listeners[2:], strict=True):
+        standby = pipeline.spawn("watcher", "--http", listener.address)
+        await eventually(partial(is_ready, standby, listener), timeout=600, interval=1)
+        times[how] = await timed(take_over(stage, pipeline, active, how))
+        assert re.search(r"resumed.*kind.{1,4}pod\b", standby.output()), "it made a list"
+        active = standby
+    await verified(pipeline)
     times["start"] = start
 
 
 async def measure(options):
     nodes, pods = options.largest // 30, options.largest
-    times, waits, listeners = {}, [], [Listener() for _ in range(3)]
+    times, waits, listeners = {}, [], [Listener() for _ in range(4)]
     async with rig() as stage:
         await stage.grow(nodes // 10, pods // 10)
         small = [await schedbus(stage) for _ in range(options.runs)]
@@ -83,6 +97,7 @@ async def measure(options):
         large.append(times["start"])
     print(f"{pods // 10} pods: {profile(small)}\n{pods} pods: {profile(large)}")
 
+    cold = median(each.seconds for each in large)
     size, rows = f"{nodes:,} nodes and {pods:,} pods", []
     for what, unit, read in (
         ("time", "s", lambda start: start.seconds),
@@ -94,7 +109,21 @@ async def measure(options):
         rows.append(Row(work, f"{big:.0f} {unit}", peer, big / little / 10, 1.3, 1))
     return [
         *rows,
-        Row("There: a killed watcher's successor shows a new pod", f"{times['takeover']:.0f} s"),
+        Row(
+            "There: a killed watcher's successor shows a new pod, with no list",
+            f"{times['kill']:.1f} s",
+            "the lease plus 2 s",
+            times["kill"] / (LEASE_SECONDS + 2),
+            1,
+            LEASE_SECONDS / (LEASE_SECONDS + 2),
+        ),
+        Row(
+            "There: the same on SIGTERM",
+            f"{times['stop']:.1f} s",
+            f"a cold start {cold:.0f} s",
+            times["stop"] / cold,
+            0.1,
+        ),
         Row("There: an emptied Redis is rebuilt", f"{times['rebuild']:.1f} s"),
         *(
             Row(f"There: `schedbus {c}`", f"{times[c]:.1f} s")

@@ -66,7 +66,20 @@ class Client:
         self, name: str = "", *, selector: str = "", pods: bool = False, allow_stale: bool = False
     ) -> Listing[NodeSummary]:
         query = ListQuery(name=name, selector=selector, pods=pods, allow_stale=allow_stale)
-        return await self._list("nodes", query, Listing[NodeSummary])
+        whole = await self._list("nodes", query, Listing[NodeSummary])
+        for node in whole.items:
+            while node.pods is not None and node.pods_next:
+                more = msgspec.structs.replace(
+                    query, name=node.name, selector="", pods_after=node.pods_next
+                )
+                page = await self._ask("nodes", more, Listing[NodeSummary])
+                [rest] = page.items
+                node.pods += [
+                    e for e in rest.pods or () if f"{e.namespace}/{e.name}" > more.pods_after
+                ]
+                node.pods_next, node.truncated = rest.pods_next, rest.truncated
+                whole.stale |= page.stale
+        return whole
 
     async def topology(
         self, name: str = "", *, selector: str = "", allow_stale: bool = False

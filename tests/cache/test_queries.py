@@ -1,5 +1,7 @@
 """Totals, `capacity.*` and `query.*`, from the real API server."""
 
+import asyncio
+
 import msgspec
 import pytest
 
@@ -8,7 +10,9 @@ from schedbus.kinds import POD
 from schedbus.model.answers import ListQuery
 from schedbus.model.errors import InputError, UnavailableError
 from schedbus.model.resources import NODES, PODS
+from schedbus_sandbox.brokers import NatsServer
 from tests.support.objects import container, create, node, pod
+from tests.support.pipeline import Pipeline
 from tests.support.waiting import eventually
 
 CORE = ("pod", "node")
@@ -118,3 +122,15 @@ async def test_the_queries_are_a_micro_service(pipeline):
 async def test_with_no_cache_the_client_says_so(pipeline):
     with pytest.raises(UnavailableError, match="no cache is running"):
         await pipeline.client.nodes()
+
+
+async def test_a_nodes_pods_come_in_pages(api, empty_plane, redis_server, tmp_path):
+    names = sorted(f"{'p' * 200}-{number}" for number in range(60))
+    await asyncio.gather(
+        *(create(api, each) for each in [node("n"), *(pod(n, node="n") for n in names)])
+    )
+    with NatsServer(tmp_path / "nats", config="max_payload: 12000") as nats:
+        async with Pipeline(empty_plane.kubeconfig, nats.url, redis_server.url, tmp_path) as small:
+            await small.start(kinds=CORE)
+            [found] = (await small.client.nodes(pods=True)).items
+            assert ([each.name for each in found.pods], found.truncated) == (names, False)

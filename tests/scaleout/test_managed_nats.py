@@ -54,7 +54,6 @@ async def is_written_and_read(stream, replicas=1):
     info = await eventually(made)
     await append(stream, 3)
     assert len(await entries(stream)) == 3
-    assert (await stream.first_from(2)).sequence == 2
     return info
 
 

@@ -9,6 +9,7 @@ from schedbus.bus.jetstream import Reply, call
 from schedbus.bus.streams import Stream, streams_of
 from schedbus.runtime.version import VERSION
 from tests.support import objects
+from tests.support.streams import first_from
 from tests.support.waiting import eventually
 
 FOLDER = Path(__file__).parent
@@ -86,7 +87,7 @@ async def _streams(bus):
     found = []
     for kind, info in sorted((await streams_of(bus)).items()):
         messages, stream = [], Stream(bus, kind)
-        while each := await stream.first_from(messages[-1][0] + 1 if messages else 1):
+        while each := await first_from(stream, messages[-1][0] + 1 if messages else 1):
             messages.append([each.sequence, each.subject, each.data.decode()])
         found.append({"config": info.config, "messages": messages})
     return found

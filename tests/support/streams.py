@@ -28,6 +28,11 @@ async def entries(stream):
     return found
 
 
+async def first_from(stream, sequence):
+    everything = stream.bus.subjects.within(f"{stream.kind}.>")
+    return await stream._get(seq=sequence, subject=everything, next=True)
+
+
 async def events_in(bus, kind):
     """The last event of each object, tombstones included, by name."""
     stream = Stream(bus, kind)

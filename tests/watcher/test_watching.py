@@ -91,6 +91,25 @@ async def test_a_restart_publishes_only_what_it_missed(api, pipeline):
     assert heard[-1]["object"]["spec"]["nodeName"] == "n1"
 
 
+async def test_only_the_latest_tombstones_are_kept(api, pipeline):
+    await pipeline.start(kinds=CORE, tombstone_limit=2, stale_after=10)
+    for name in "abcde":
+        await create(api, node(name))
+    for name in "abcd":
+        await api.delete(NODES, name)
+
+    async def are_kept():
+        events = await events_in(pipeline.bus, "node")
+        assert {n: e["type"] for n, e in events.items()} == {
+            "c": "deleted",
+            "d": "deleted",
+            "e": "added",
+        }
+        assert [each.name for each in (await pipeline.client.nodes()).items] == ["e"]
+
+    await eventually(are_kept)
+
+
 async def test_tombstones_expire_and_live_objects_do_not(api, pipeline):
     for name in ("stays", "goes"):
         await create(api, node(name))

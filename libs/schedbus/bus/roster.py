@@ -55,6 +55,14 @@ class Roster:
         """The live replicas of every service, this one included."""
         return self._members.replicas
 
+    @property
+    def peers(self) -> list[Replica]:
+        return [each for each in self.replicas if each is not self._me]
+
+    @property
+    def holds(self) -> tuple[str, ...]:
+        return self._me.holds
+
     def set_kubernetes_version(self, version: str) -> None:
         self._me.kubernetes_version = version
 

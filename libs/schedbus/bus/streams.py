@@ -157,9 +157,6 @@ class Stream:
     async def last(self, subject: str) -> Stored | None:
         return await self._get(subject=subject)
 
-    async def first_from(self, sequence: int) -> Stored | None:
-        return await self._get(seq=sequence, subject=self._everything, next=True)
-
     async def remove(self, sequence: int) -> None:
         """A message that a newer one has replaced is gone already, which is fine."""
         with _unless(Code.NO_SEQUENCE, Code.NOT_DELETED):

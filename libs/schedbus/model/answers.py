@@ -22,6 +22,8 @@ class ListQuery(Message, kw_only=True, omit_defaults=True):
     """A page also ends where the next item would not fit in one NATS message."""
     after: str = ""
     allow_stale: bool = False
+    pods_after: str = ""
+    """With `name` and `pods`: only the pods whose `namespace/name` follows this."""
 
 
 class Listing(Message, Generic[T], kw_only=True):
@@ -58,6 +60,8 @@ class NodeSummary(Message, kw_only=True):
     """It was too large for one NATS message, so entries of its lists and maps are left out."""
     devices: DeviceCounts | None = None
     """The node's own DRA devices, by class. Null while they are not watched, or not current."""
+    pods_next: str | None = None
+    """The `podsAfter` that lists more of its pods, if they did not fit. It is `truncated` then."""
 
 
 class Refusal(Message, kw_only=True):

@@ -53,6 +53,17 @@ class Event(Message, Generic[T], kw_only=True, omit_defaults=True):
         return self.type in ("deleted", "filtered")
 
 
+class WatchPosition(Message, kw_only=True):
+    """How far a watch has got, so that another watcher can go on from there with no list."""
+
+    api_version: str
+    resource_version: str
+    objects: int
+    """How many the API server had at that version, published or not."""
+    recipe: str
+    """A digest of what decides how an object is published. A successor must have the same."""
+
+
 class Marker(Message, kw_only=True):
     """The watcher's word on what a state stream should add up to at this point."""
 
@@ -73,6 +84,7 @@ class Marker(Message, kw_only=True):
     """New whenever the watcher has started over. An object may have come and gone meanwhile."""
     stream_time: datetime | None = None
     """`time` as NATS's clock had it, so that a reader can tell an age without the watcher's."""
+    watch: WatchPosition | None = None
 
 
 class Capacity(Message, kw_only=True):

@@ -133,6 +133,13 @@ class Settings:
         "How long a stream remembers a delete.",
         values.within(values.duration, (1, _YEAR)),
     )
+    tombstone_limit: int = _setting(
+        20_000,
+        "watcher",
+        "N",
+        "How many deletes each kind's stream remembers.",
+        values.within(values.whole, (1, 100_000_000)),
+    )
     grpc: tuple[str, int] | None = _setting(
         None, "karmada", "ADDRESS", "Serve Karmada's Estimator here.", values.address
     )

@@ -5,7 +5,16 @@ while its watches close on time. The only proof is a consistent read that the wa
 with.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+
+from schedbus.kube.watch import WatchEvent
+
+_GROWTH = {"ADDED": 1, "DELETED": -1}
+
+
+def growth(changes: Iterable[WatchEvent]) -> int:
+    return sum(_GROWTH.get(each.type, 0) for each in changes)
 
 
 def is_before(version: str, other: str) -> bool:

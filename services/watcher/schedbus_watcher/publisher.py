@@ -3,8 +3,9 @@
 import asyncio
 import math
 import secrets
+from collections import OrderedDict
 from collections.abc import AsyncIterator, Callable, Collection, Mapping, Sequence
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from itertools import islice
@@ -14,20 +15,20 @@ import msgspec
 import structlog
 
 from schedbus.bus.cursor import Cursor
-from schedbus.bus.reader import Entry
 from schedbus.bus.stream_clock import StreamClock
 from schedbus.bus.streams import Stream, StreamInfo
 from schedbus.bus.writer import ChainWriter, write
 from schedbus.kinds import Filters, Kind
-from schedbus.model.errors import UNREADABLE, UnavailableError
-from schedbus.model.events import Event, Marker
+from schedbus.model.errors import UnavailableError
+from schedbus.model.events import Event, Marker, WatchPosition
+from schedbus.model.freshness import ClockReading
 from schedbus.model.meta import Object, split_key
 from schedbus.runtime import metrics
 from schedbus.runtime.clock import SYSTEM_CLOCK, Clock
 from schedbus.runtime.patrol import Patrol
 from schedbus.runtime.settings import Settings
 from schedbus.runtime.tasks import run_all
-from schedbus_watcher.published import PublishedIndex
+from schedbus_watcher.replay import Replay, Tombstone, own_event
 
 log = structlog.get_logger()
 
@@ -46,10 +47,16 @@ class PublishOptions:
     filters: Filters
     stream_replicas: int
     tombstone_ttl: float
+    tombstone_limit: int
 
     @classmethod
     def of(cls, settings: Settings) -> Self:
-        return cls(settings.filters, settings.stream_replicas, settings.tombstone_ttl)
+        return cls(
+            settings.filters,
+            settings.stream_replicas,
+            settings.tombstone_ttl,
+            settings.tombstone_limit,
+        )
 
 
 @asynccontextmanager
@@ -59,13 +66,34 @@ async def open_publisher(
     options: PublishOptions,
     cluster_uid: str,
     clock: Clock = SYSTEM_CLOCK,
+    replay: Replay[T] | None = None,
 ) -> AsyncIterator["StreamPublisher[T]"]:
-    """The stream is the watcher's memory, so each turn begins by reading it."""
+    """The stream is the watcher's memory, so each turn begins by reading what `replay` has not."""
     info = await stream.ensure(cluster_uid, options.stream_replicas)
+    if replay:
+        await _catch_up(replay, Cursor(stream, info, replay.place, clock), info)
+    # Only a marker that adds up shows that a standby has missed nothing.
+    if not (replay and replay.anchor):
+        replay = Replay(stream.bus.subjects, kind, options.filters)
+        await _catch_up(replay, Cursor(stream, info, clock=clock), info)
+    if replay.garbage:
+        log.warning("removing messages that are not ours", stream=stream.name)
+    for sequence in replay.garbage:
+        await stream.remove(sequence)
     async with write(stream, info.state.last_seq) as writer:
-        publisher = StreamPublisher(stream, writer, kind, options, cluster_uid, clock)
-        await publisher.load(info)
-        yield publisher
+        end = info.state.last_seq
+        yield StreamPublisher(stream, writer, kind, options, cluster_uid, clock, replay, end)
+
+
+async def _catch_up(replay: Replay[Any], cursor: Cursor, info: StreamInfo) -> None:
+    if cursor.discontinuity:
+        replay.anchor = None
+    elif info.state.messages and cursor.sequence < cursor.end:
+        async with cursor.reading() as segments:
+            async for entries, marker, sequence in segments:
+                replay.take(entries, marker, cursor.place)
+                if sequence >= cursor.end or not (entries or marker):
+                    break
 
 
 class StreamPublisher(Generic[T]):
@@ -79,8 +107,11 @@ class StreamPublisher(Generic[T]):
         options: PublishOptions,
         cluster_uid: str,
         clock: Clock,
+        replay: Replay[T],
+        end: int,
     ) -> None:
-        self.published = PublishedIndex(stream.bus.cluster, kind, options.filters)
+        self.published, self.anchor = replay.published, replay.anchor
+        self.position: Callable[[], WatchPosition | None] = lambda: None
         self.lock = asyncio.Lock()
         self._stream = stream
         self._subjects = stream.bus.subjects
@@ -91,29 +122,14 @@ class StreamPublisher(Generic[T]):
         self._clock = clock
         self._stream_clock = StreamClock(stream, clock)
         self._turn = secrets.token_hex(4)
-        self._end = 0
+        self._end = end
         """The sequence of our last message."""
         self._marked: tuple[int, datetime] | None = None
         """The sequence of our last marker, and what it confirmed."""
         self._least_messages = 0
-        self._swept = 0
-        """No tombstone is left at or before this sequence."""
+        self._tombstones = OrderedDict(replay.tombstones)
         self._sweep_at = -math.inf
-
-    async def load(self, info: StreamInfo) -> None:
-        cursor = Cursor(self._stream, info, clock=self._clock)
-        self._end = self._swept = cursor.end
-        garbage = []
-        if info.state.messages:
-            async with cursor.reading() as segments:
-                async for entries, marker, sequence in segments:
-                    garbage += [each.sequence for each in entries if not self._restore(each)]
-                    if sequence >= cursor.end or not (entries or marker):
-                        break
-        if garbage:
-            log.warning("removing messages that are not ours", stream=self._stream.name)
-        for sequence in garbage:
-            await self._stream.remove(sequence)
+        self._nats: ClockReading | None = None
 
     async def send(self, events: Sequence[Event[T]]) -> None:
         """Store the events, and then announce them."""
@@ -121,6 +137,7 @@ class StreamPublisher(Generic[T]):
         kind, subjects = self._kind.name, self._subjects
         state = [subjects.state(kind, event.namespace, event.name) for event in events]
         await self._append(list(zip(state, payloads, strict=True)))
+        await self._note_tombstones(events)
         await self._stream.bus.publish_all(zip(map(subjects.event, events), payloads, strict=True))
         metrics.events_published.labels(subjects.cluster, kind).inc(len(events))
 
@@ -154,6 +171,7 @@ class StreamPublisher(Generic[T]):
                 informer_mode=self._options.filters.informer_mode,
                 stubs=dict(islice(self.published.stubs.items(), _STUBS_SHOWN)),
                 turn=self._turn,
+                watch=self.position(),
             )
             await self._append([(self._stream.marker_subject, _encode(marker))])
             self._marked = self._end, confirmed_at
@@ -174,7 +192,7 @@ class StreamPublisher(Generic[T]):
         def is_untidy(streams: Streams) -> bool:
             info = streams.get(self._kind.name)
             counted = info and info.state.messages == self._least_messages
-            return not counted or self._clock.monotonic() >= self._sweep_at
+            return not counted or self._excess > 0 or self._clock.monotonic() >= self._sweep_at
 
         async def keep_marking() -> NoReturn:
             while True:
@@ -189,40 +207,53 @@ class StreamPublisher(Generic[T]):
         await run_all(keep_marking(), keep_tidy())
 
     async def tidy(self) -> None:
-        """Expire old tombstones, and notice if anything else has taken messages away."""
+        """Remove old tombstones, and notice if anything else has taken messages away."""
         async with self.lock:
             least = max(self._least_messages, self.published.tally.count + 1)
         info, nats = await self._stream_clock.read()
+        self._nats = nats
         if info.state.messages < least:
             raise UnavailableError(f"NATS: {self._stream.name} has lost messages")
         # A publish replaces a message or adds one, so only we make the number fall.
         self._least_messages = info.state.messages
-        if (now := self._clock.monotonic()) >= self._sweep_at:
-            limit = nats.earliest(now) - timedelta(seconds=self._options.tombstone_ttl)
-            self._sweep_at = now + await self._sweep(limit)
+        now, ttl = self._clock.monotonic(), self._options.tombstone_ttl
+        limit = nats.earliest(now).timestamp() - ttl
+        while due := self._due(limit):
+            self._least_messages -= len(due)
+            await asyncio.gather(*(self._stream.remove(each.sequence) for each in due))
+        oldest = next((each.stored_at for each in self._tombstones.values()), math.inf)
+        self._sweep_at = now + min(oldest - limit, ttl)
 
-    async def _sweep(self, limit: datetime) -> float:
-        """Remove the tombstones from before then. Returns the seconds until another can expire."""
-        while message := await self._stream.first_from(self._swept + 1):
-            if message.time >= limit:
-                return min((message.time - limit).total_seconds(), self._options.tombstone_ttl)
-            if (event := self._ours(message.subject, message.data)) and event.gone:
-                self._least_messages -= 1
-                await self._stream.remove(message.sequence)
-            self._swept = message.sequence
-        return self._options.tombstone_ttl
+    async def age_of(self, marker: Marker) -> float:
+        """At most so many seconds, on NATS's clock."""
+        _, nats = await self._stream_clock.read()
+        since = nats.latest(self._clock.monotonic()) - (marker.stream_time or marker.time)
+        return max(since.total_seconds(), 0)
+
+    @property
+    def _excess(self) -> int:
+        return len(self._tombstones) - self._options.tombstone_limit
+
+    def _due(self, limit: float) -> list[Tombstone]:
+        """Takes a batch of those that are too many, or were stored before that time."""
+        excess, oldest = self._excess, list(islice(self._tombstones.items(), _AT_ONCE))
+        keys = [
+            key for at, (key, each) in enumerate(oldest) if at < excess or each.stored_at < limit
+        ]
+        return [self._tombstones.pop(key) for key in keys]
+
+    async def _note_tombstones(self, events: Sequence[Event[T]]) -> None:
+        if self._nats is None:
+            _, self._nats = await self._stream_clock.read()
+        now = self._nats.latest(self._clock.monotonic()).timestamp()
+        for sequence, event in enumerate(events, self._end - len(events) + 1):
+            self._tombstones.pop(event.key, None)
+            if event.gone:
+                self._tombstones[event.key] = Tombstone(sequence, now)
 
     async def _append(self, messages: Sequence[tuple[str, bytes]]) -> None:
         await self._writer.append(messages)
         self._end += len(messages)
-
-    def _restore(self, entry: Entry) -> bool:
-        """False for garbage. Any on the marker's subject goes with our first marker."""
-        if event := self._ours(entry.subject, entry.data):
-            self.published.restore(event)
-            if event.gone:
-                self._swept = min(self._swept, entry.sequence - 1)
-        return event is not None or entry.subject == self._stream.marker_subject
 
     def _payload(self, event: Event[T]) -> bytes:
         payload = _encode(event)
@@ -236,12 +267,5 @@ class StreamPublisher(Generic[T]):
     async def _recall(self, key: str) -> T | None:
         subject = self._subjects.state(self._kind.name, *split_key(key))
         message = await self._stream.last(subject)
-        event = message and self._ours(subject, message.data)
+        event = message and own_event(self._subjects, self._kind, subject, message.data)
         return event.object if event else None
-
-    def _ours(self, subject: str, data: bytes) -> Event[Any] | None:
-        with suppress(*UNREADABLE):
-            event = self._kind.decode_event(data)
-            if subject == self._subjects.state(self._kind.name, event.namespace, event.name):
-                return event
-        return None

@@ -1,12 +1,13 @@
 """Keeps one kind's stream equal to the API server.
 
-There is one way to start or recover: load the stream, list, publish the difference, watch.
+There is one way to start or recover: load the stream, list, publish the difference, watch. Only a
+replica that takes over from another may leave out the list, and go on with that one's watch.
 """
 
 import asyncio
 from collections.abc import Callable, Sequence
-from contextlib import AbstractAsyncContextManager, aclosing
-from dataclasses import dataclass
+from contextlib import AbstractAsyncContextManager, aclosing, suppress
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from typing import Generic, Literal, TypeVar
 
@@ -27,13 +28,19 @@ from schedbus.runtime.clock import SYSTEM_CLOCK, Clock
 from schedbus.runtime.health import TaskHealth
 from schedbus.runtime.patrol import Patrol
 from schedbus.runtime.tasks import run_all
-from schedbus_watcher.progress import Progress
+from schedbus_watcher.census import probe
+from schedbus_watcher.position import Position
+from schedbus_watcher.progress import Progress, is_before
 from schedbus_watcher.publisher import StreamPublisher, Streams
+from schedbus_watcher.standby import Standby
 from schedbus_watcher.watch_loop import WatchLoop
+from schedbus_watcher.witness import Witness
 
 log = structlog.get_logger()
 
 T = TypeVar("T", bound=Object)
+
+_FAREWELL_SECONDS = 1.0
 
 
 @dataclass
@@ -41,51 +48,113 @@ class Reflector(Generic[T]):
     kind: Kind[T]
     api: Api
     stream: Stream
-    open_publisher: Callable[[str], AbstractAsyncContextManager[StreamPublisher[T]]]
-    """Given the cluster's UID, it begins a turn at the stream."""
+    open_publisher: Callable[..., AbstractAsyncContextManager[StreamPublisher[T]]]
+    """Given the cluster's UID, and any `replay` of a standby, it begins a turn at the stream."""
     patrol: Patrol[Streams]
     stale_after: float
+    recipe: str
+    standby: Standby[T]
+    witness: Witness | None = None
     clock: Clock = SYSTEM_CLOCK
 
     def __post_init__(self) -> None:
         self._labels = (self.stream.bus.cluster, self.kind.name)
+        self._task_health: TaskHealth | None = None
         self._relists = Backoff(1, min(self.stale_after / 2, 60), self.clock)
 
     async def run(self, task_health: TaskHealth) -> None:
         """Ends with an error whenever it has to start over."""
-        await self._relists.wait()
-        async with self.open_publisher(await self.api.cluster_uid()) as publisher:
-            source, progress = await self._sync(publisher, task_health)
+        # Each taking of the duty has a TaskHealth of its own. After a failure, only a list will do.
+        is_takeover, self._task_health = task_health is not self._task_health, task_health
+        replay = await self.standby.stop()
+        if not is_takeover:
+            await self._relists.wait()
+        async with self.open_publisher(await self.api.cluster_uid(), replay=replay) as publisher:
+            found = is_takeover and await self._resume(publisher, task_health)
+            source, position = found or await self._sync(publisher, task_health)
+            publisher.position, publisher.anchor = position.mark, None
+            objects = publisher.published.tally.count
+            log.info("resumed" if found else "synced", kind=self.kind.name, objects=objects)
+            await self._watch(publisher, source, position, task_health)
+        raise UnavailableError("the cache found that the stream does not add up to its markers")
 
-            def confirmed_at() -> datetime:
-                return self._time_of_day(progress.confirmed_at)
+    async def _watch(
+        self,
+        publisher: StreamPublisher[T],
+        source: Collection,
+        position: Position,
+        task_health: TaskHealth,
+    ) -> None:
+        """Returns when the cache asks for a list."""
 
-            async def relay(changes: Sequence[WatchEvent]) -> None:
-                await self._relay(publisher, changes)
-                if self.kind.marks_each_batch:
-                    await publisher.mark("synced", confirmed_at())
+        def confirmed_at() -> datetime:
+            return self._time_of_day(position.progress.confirmed_at)
 
+        async def mark() -> None:
             await publisher.mark("synced", confirmed_at())
-            log.info("synced", kind=self.kind.name, objects=publisher.published.tally.count)
-            watch_loop = WatchLoop(
-                source,
-                progress,
-                relay=relay,
-                on_confirmed=lambda: publisher.mark("synced", confirmed_at()),
-                stale_after=self.stale_after,
-                task_health=task_health,
-                clock=self.clock,
-            )
-            bus, asked = self.stream.bus, asyncio.Event()
-            relist = bus.subjects.control(f"relist.{self.kind.name}")
+
+        async def relay(changes: Sequence[WatchEvent]) -> None:
+            await self._relay(publisher, position, changes)
+            if self.kind.marks_each_batch:
+                await mark()
+
+        await mark()
+        watch_loop = WatchLoop(
+            source,
+            position.progress,
+            relay=relay,
+            on_confirmed=mark,
+            stale_after=self.stale_after,
+            task_health=task_health,
+            clock=self.clock,
+        )
+        bus, asked = self.stream.bus, asyncio.Event()
+        relist = bus.subjects.control(f"relist.{self.kind.name}")
+        try:
             async with bus.subscription(relist, lambda _subject, _data: asked.set()):
                 upkeep = publisher.maintain(confirmed_at, self.patrol)
                 await run_all(watch_loop.run(), upkeep, asked.wait())
-        raise UnavailableError("the cache found that the stream does not add up to its markers")
+        except asyncio.CancelledError:
+            # A last marker, for whoever takes over.
+            with suppress(UnavailableError, TimeoutError):
+                async with asyncio.timeout(_FAREWELL_SECONDS):
+                    if self.witness and bus.connected:
+                        await mark()
+            raise
+
+    async def _resume(
+        self, publisher: StreamPublisher[T], task_health: TaskHealth
+    ) -> tuple[Collection, Position] | None:
+        """None on any doubt. What is confirmed stays as the last marker has it."""
+        anchor = publisher.anchor
+        if not (self.witness and anchor and (marker := anchor.marker).confirmed_at):
+            return None
+        if (watch := marker.watch) is None or watch.recipe != self.recipe:
+            return None
+        source = self._source(
+            replace(self.kind.resource, api_version=watch.api_version), task_health
+        )
+        try:
+            census = await probe(source, watch.objects, self.clock)
+        except ApiError:
+            return None
+        age = await publisher.age_of(marker)
+        confirmed_at = (
+            self.clock.monotonic() - age - (marker.time - marker.confirmed_at).total_seconds()
+        )
+        went_back = is_before(
+            census.version, str(max([int(watch.resource_version), *anchor.ahead.values()]))
+        )
+        if went_back or not await self.witness.vouches_for(age):
+            return None
+        progress = Progress(confirmed_at, watch.resource_version, watch.objects)
+        progress.expect(census)
+        task_health.ok()
+        return source, Position(progress, watch.api_version, self.recipe, anchor.ahead)
 
     async def _sync(
         self, publisher: StreamPublisher[T], task_health: TaskHealth
-    ) -> tuple[Collection, Progress]:
+    ) -> tuple[Collection, Position]:
         """Return once the stream equals a list. Until the kind is served, markers say why not."""
         state: Literal["absent", "forbidden"]
         usual, expected, pause = self.kind.resource, True, 0.25
@@ -94,7 +163,8 @@ class Reflector(Generic[T]):
             try:
                 if resource := usual if expected else await discover(self.api, usual):
                     source = self._source(resource, task_health)
-                    return source, await self._list(source, publisher, task_health)
+                    progress = await self._list(source, publisher, task_health)
+                    return source, Position(progress, resource.api_version, self.recipe)
                 state = "absent"
                 await publisher.send_missed(publisher.published.keys())
                 task_health.ok()
@@ -143,18 +213,26 @@ class Reflector(Generic[T]):
         metrics.relists.labels(*self._labels).inc()
         return progress
 
-    async def _relay(self, publisher: StreamPublisher[T], changes: Sequence[WatchEvent]) -> None:
+    async def _relay(
+        self, publisher: StreamPublisher[T], position: Position, changes: Sequence[WatchEvent]
+    ) -> None:
         published = publisher.published
         async with publisher.lock:
             now, events = self.clock.now(), []
             for change in changes:
                 sighting = published.read(change.object)
+                meta = sighting.object.metadata
+                if position.ahead and position.is_published(
+                    sighting.object.key, meta.resource_version
+                ):
+                    continue
                 if published.replaced(sighting.object):
                     raise UnavailableError(f"the watch skipped a delete of {sighting.object.key}")
                 if change.type == "DELETED":
                     events.append(published.deleted(sighting.object, now))
                 else:
                     events.append(published.saw(sighting, now))
+            position.advance(changes)
             await self._send(publisher, events)
 
     async def _send(self, publisher: StreamPublisher[T], events: Sequence[Event[T] | None]) -> None:

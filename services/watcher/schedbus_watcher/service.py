@@ -17,8 +17,13 @@ from schedbus.runtime.health import Health
 from schedbus.runtime.patrol import Patrol
 from schedbus.runtime.settings import Settings
 from schedbus.runtime.tasks import run_all
+from schedbus_watcher.deputy import Deputy
+from schedbus_watcher.position import recipe_of
 from schedbus_watcher.publisher import PublishOptions, Streams, open_publisher
 from schedbus_watcher.reflector import Reflector
+from schedbus_watcher.replay import Replay
+from schedbus_watcher.standby import Standby
+from schedbus_watcher.witness import Witness
 
 
 async def run(settings: Settings, health: Health) -> None:
@@ -31,15 +36,19 @@ async def run(settings: Settings, health: Health) -> None:
         Api(settings.kubeconfig, settings.context, timeout=patience) as api,
     ):
         patrol: Patrol[Streams] = Patrol(partial(streams_of, bus), settings.marker_interval)
-        duties: dict[str, Duty] = {
-            name: reflector_of(kind, api, bus, settings, patrol, storage).run
+        reflectors = {
+            name: reflector_of(kind, api, bus, settings, patrol, storage)
             for name, kind in kinds.items()
         }
+        duties: dict[str, Duty] = {name: each.run for name, each in reflectors.items()}
         filters = msgspec.to_builtins(settings.filters) | {"kinds": sorted(kinds)}
         filters["colocationConfig"] = settings.colocation_config
         roster = Roster(bus, health, "watcher", filters)
+        deputy = Deputy(reflectors, roster, Witness(api, kinds, settings.stale_after), bus)
+        health.ready[f"{bus.cluster}: standby"] = deputy.is_ready
         await run_all(
-            roster.run(lambda: duties),
+            roster.run(lambda: deputy.offering(duties)),
+            deputy.run(settings.marker_interval),
             _announce_version(api, roster),
             health.keep_running(bus.cluster, "patrol", patrol.run),
         )
@@ -67,4 +76,6 @@ def reflector_of(
 ) -> Reflector[Any]:
     stream = Stream(bus, kind.name, storage)
     begin_turn = partial(open_publisher, stream, kind, PublishOptions.of(settings))
-    return Reflector(kind, api, stream, begin_turn, patrol, settings.stale_after)
+    standby = Standby(stream, partial(Replay, bus.subjects, kind, settings.filters), patrol)
+    recipe = recipe_of(kind, settings.filters)
+    return Reflector(kind, api, stream, begin_turn, patrol, settings.stale_after, recipe, standby)

@@ -14,9 +14,8 @@ from schedbus.runtime.clock import Clock
 from schedbus.runtime.health import STUCK_SECONDS, TaskHealth
 from schedbus.runtime.tasks import run_all
 from schedbus_watcher.census import full_census, probe
-from schedbus_watcher.progress import Progress, is_before
+from schedbus_watcher.progress import Progress, growth, is_before
 
-_GROWTH = {"ADDED": 1, "DELETED": -1}
 _SERVER_IS_THERE = (401, 429, 500)
 _SERVER_MAY_BE_AWAY = (502, 503, 504)
 _UNSERVED = (403, 404)
@@ -99,8 +98,7 @@ class WatchLoop:
             self._relaying = True
             await self._relay(changes)
             self._relaying, self._changed_at = False, self._clock.monotonic()
-        added = sum(_GROWTH.get(each.type, 0) for each in changes)
-        self._progress.advance(version_of(batch[-1].object), added)
+        self._progress.advance(version_of(batch[-1].object), growth(changes))
         self._task_health.beat()
         await self._announce()
 
