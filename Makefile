@@ -1,7 +1,9 @@
 PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
+RUNNABLE := $(VENV)/.runnable
 READY := $(VENV)/.installed
+INSTALL := $(BIN)/pip install --disable-pip-version-check -c constraints.txt
 # More than a small machine has cores, since tests spend much of their time waiting for servers.
 WORKERS ?= 4
 
@@ -10,7 +12,7 @@ unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test suite test-quick test-long bench lint style types proto constraints
 
-demo: $(READY)
+demo: $(RUNNABLE)
 	@$(BIN)/schedbus demo
 
 test: style
@@ -27,7 +29,7 @@ test-long: $(READY)
 	$(BIN)/pytest -n $(WORKERS) --dist loadfile --oldest-servers tests/bus tests/cache tests/promises tests/watcher
 
 bench: $(READY)
-	$(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt -e '.[bench]'
+	$(INSTALL) --quiet -e '.[bench]'
 	$(BIN)/python -m bench $(ONLY)
 
 lint: style types
@@ -48,7 +50,13 @@ proto: $(READY)
 constraints:
 	$(BIN)/pip freeze --exclude-editable > constraints.txt
 
+$(RUNNABLE): pyproject.toml constraints.txt
+	$(PYTHON) -m venv $(VENV)
+	$(INSTALL) -e .
+	@touch $@
+
 $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt -e '.[karmada,dev]'
-	@touch $@
+	@echo "Installing the tools for development, which can take a few minutes."
+	$(INSTALL) --quiet -e '.[karmada,dev]'
+	@touch $@ $(RUNNABLE)

@@ -9,6 +9,7 @@ name: schedbus
 x-image: &image
   build:
     context: .
+    target: development
     args: {EXTRAS: "karmada,reload"}
   init: true
   volumes:
@@ -27,6 +28,7 @@ x-settings: &settings
   SCHEDBUS_REDIS_URL: redis://redis:6379
   SCHEDBUS_KUBECONFIG: /run/sandbox/kubeconfig
   SCHEDBUS_HTTP: 0.0.0.0:8080
+  SCHEDBUS_HISTORY: 1h
 
 x-timing: &timing {interval: 3s, timeout: 5s, retries: 5, start_period: 3m}
 

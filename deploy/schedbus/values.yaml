@@ -2,8 +2,20 @@
 image:
   repository: schedbus
   tag: ""  # The chart's appVersion, if empty.
+  digest: ""  # sha256:..., which then decides what runs.
   pullPolicy: IfNotPresent
   pullSecrets: []
+
+# For every object, pods included. They are in no selector, so they may change.
+commonLabels: {}
+
+serviceAccount:
+  annotations: {}
+
+# For the containers of watcher, cache and reconciler. Each of those can add its own, by these names.
+extraEnv: []
+extraVolumes: []
+extraVolumeMounts: []
 
 # This cluster's name on the bus. For Karmada, the member's name.
 clusterName: default
@@ -88,10 +100,13 @@ karmada:
 pods:
   annotations: {}
   labels: {}
+  # Any of these five can also stand under watcher, cache, reconciler, trial.nats or trial.redis.
+  # There it replaces this one, even if it is empty.
   nodeSelector: {}
   tolerations: []
   affinity: {}
   priorityClassName: ""
+  topologySpreadConstraints: []  # Without any, a service spreads over nodes and zones if it can.
   # Where the platform assigns the ids, as OpenShift does, set these three to null.
   securityContext:
     runAsUser: 65532
@@ -127,6 +142,9 @@ monitoring:
 
 # One NATS and one Redis, with generated passwords, no TLS and no lasting storage.
 trial:
+  # Passwords of your own, of letters, digits and -_.~ alone. Keys: watcher-password, and likewise
+  # for cache, reconciler, observer, reader, admin and redis.
+  existingSecret: ""
   nats:
     image: nats:2.11.9-alpine
     resources:

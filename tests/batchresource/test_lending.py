@@ -5,6 +5,7 @@ import json
 
 from schedbus.kinds import COLOCATION, NODEMETRIC
 from schedbus.model.koordinator import BATCH_CPU, BATCH_MEMORY, CONFIG_KEY
+from schedbus.store.verdicts import Verdicts
 from schedbus_reconciler.batchresource.annotations import ORIGIN
 from schedbus_reconciler.batchresource.config import CPU_RATIO_LABEL
 from tests.batchresource import example
@@ -197,3 +198,27 @@ async def test_a_dry_run_reports_diffs_and_keeps_contexts_of_its_own(lender):
     await lender.contexts("node/n", "nrt/n", dry_run=True)
     await lender.contexts()
     assert lender.proxy.writes == []
+
+
+async def test_a_dry_run_agrees_with_equal_values_and_with_a_drift_that_may_stand(lender):
+    await (await lender.lending()).stop()
+    earlier = len(lender.pipeline.outcomes)
+    verdicts = Verdicts(lender.pipeline.store, "batchresource")
+
+    async def koordinator_writes(cpu, differing):
+        values = {field: {BATCH_CPU: cpu} for field in ("capacity", "allocatable")}
+        await lender.cached(await lender.edit(example.node(), {"status": values}, "status"))
+        await eventually(lambda: compared(differing))
+        return await lender.a_pass("n", dry_run=True)
+
+    async def compared(differing):
+        found = await verdicts.comparison(0)
+        assert (found.unfinished, found.compared, found.differing) == (None, 1, differing)
+
+    lender.run(dry_run=True)
+    await eventually(lambda: compared(0))
+    assert (await koordinator_writes("5500", differing=0)).actions == []
+    assert not [each for each in lender.pipeline.outcomes[earlier:] if each.actions]
+    [patch] = (await koordinator_writes("4000", differing=1)).actions
+    assert patch.diff[f"status.allocatable.{BATCH_CPU}"] == (4000, 5600)
+    await koordinator_writes("5600", differing=0)

@@ -3,13 +3,20 @@
 import base64
 import json
 import os
+import re
 import subprocess
+from contextlib import contextmanager
 
 import yaml
 
+from schedbus.runtime.version import VERSION
 from schedbus_sandbox.ports import LOOPBACK
 from schedbus_sandbox.programs import find_program
+from schedbus_sandbox.testing.wipe import wipe
 from tests.deploy.containers import ROOT, Container
+from tests.deploy.scraping import Listener
+from tests.support import objects
+from tests.support.waiting import eventually
 
 CHART = ROOT / "deploy/schedbus"
 NAMESPACE = "schedbus-system"
@@ -23,8 +30,8 @@ class HelmError(Exception):
     pass
 
 
-def helm(*arguments, values=None, kubeconfig=os.devnull):
-    given = [] if values is None else [CHART, "--values=-"]
+def helm(*arguments, values=None, kubeconfig=os.devnull, chart=CHART):
+    given = [] if values is None else [chart, "--values=-"]
     done = subprocess.run(
         [find_program("helm"), *arguments, *given, f"--namespace={NAMESPACE}"],
         input=json.dumps(values),
@@ -49,11 +56,16 @@ def component_of(manifest):
     return manifest["metadata"]["labels"]["app.kubernetes.io/component"]
 
 
+def _expanded(text, env):
+    return re.sub(r"\$\((\w+)\)", lambda match: env.get(match[1], match[0]), text)
+
+
 class Kubelet:
     """Runs the namespace's pods from their own specs, Secrets, ConfigMaps and Services."""
 
-    def __init__(self, plane, folder):
-        self._plane, self._folder = plane, folder
+    def __init__(self, plane, folder, image=None):
+        """With an `image`, our own containers run from it."""
+        self._plane, self._folder, self._image = plane, folder, image
         self._hosts = {}
         self.containers = {}
 
@@ -67,7 +79,21 @@ class Kubelet:
     def address(self, service, port):
         return f"{LOOPBACK}:{self._hosts[f'{service}.{NAMESPACE}.svc', port]}"
 
-    def run(self, pods):
+    async def start(self, *components):
+        """Run a pod of each, at this chart's version, and wait until ours are ready."""
+
+        def newest():
+            version = f"app.kubernetes.io/version%3D{VERSION}"
+            pods = self.get(f"pods?labelSelector={version}")["items"]
+            assert sorted(map(component_of, pods)) == sorted(components)
+            return pods
+
+        self._run(await eventually(newest))
+        for container in self.containers.values():
+            if port := container.named_ports.get("http"):
+                await eventually(lambda port=port: Listener(port).says("/readyz", 200), timeout=120)
+
+    def _run(self, pods):
         services = self.get("services")["items"]
         for pod in pods:
             [spec] = pod["spec"]["containers"]
@@ -102,17 +128,21 @@ class Kubelet:
             for name, text in self._files(volumes[mount["name"]]).items():
                 is_pem = text.startswith("-----")
                 (folder / name).write_text(text if is_pem else container.localize(text))
-        env = {each["name"]: self._value(each) for each in spec.get("env", ())}
+        env = {}
+        for variable in spec.get("env", ()):
+            env[variable["name"]] = self._value(variable, env)
         if pod["automountServiceAccountToken"]:
             # The path of the mounted token is fixed, so it goes into a kubeconfig instead.
             token = self._plane.service_account_token(NAMESPACE, pod["serviceAccountName"])
             self._plane.apiserver.write_kubeconfig(container.path("/run/token"), {"token": token})
             env["KUBECONFIG"] = "/run/token"
-        container.start(spec["command"], env, extra=_ON_LOOPBACK.get(spec["command"][0], ()))
+        program, *_ = command = [_expanded(word, env) for word in spec["command"]]
+        image = self._image if program == "schedbus" else None
+        container.start(command, env, extra=_ON_LOOPBACK.get(program, ()), image=image)
 
-    def _value(self, variable):
+    def _value(self, variable, earlier):
         if "value" in variable:
-            return variable["value"]
+            return _expanded(variable["value"], earlier)
         source = variable["valueFrom"]["secretKeyRef"]
         return self.secret(source["name"])[source["key"]]
 
@@ -126,3 +156,20 @@ class Kubelet:
             elif config := source.get("configMap"):
                 files |= self.get(f"configmaps/{config['name']}")["data"]
         return files
+
+
+@contextmanager
+def released(plane, folder, image=None):
+    """A Kubelet on an emptied cluster that has the namespace. The release ends with the block."""
+    wipe(plane.apiserver)
+    restricted = {
+        f"pod-security.kubernetes.io/{mode}": "restricted" for mode in ("enforce", "warn")
+    }
+    path = f"/api/v1/namespaces/{NAMESPACE}?fieldManager=test"
+    plane.apiserver.request("PATCH", path, objects.namespace(NAMESPACE, restricted))
+    kubelet = Kubelet(plane, folder, image)
+    try:
+        yield kubelet
+    finally:
+        kubelet.kill()
+        helm("uninstall", "schedbus", "--ignore-not-found", kubeconfig=plane.kubeconfig)

@@ -24,7 +24,8 @@ def read_config(*overrides, folder=ROOT, **env):
 
 
 class Project:
-    def __init__(self, config, folder, **scale):
+    def __init__(self, config, folder, image=None, **scale):
+        self._image = image
         self._config, self._services, self._folder = config, config["services"], folder
         self._hosts = {}
         self.containers = {
@@ -67,7 +68,8 @@ class Project:
         command = [*(service["entrypoint"] or ()), *(service["command"] or ())]
         for container in self.containers[name]:
             self._mount(container, service)
-            container.start(command, service.get("environment", {}))
+            image, user = self._image if "build" in service else None, service.get("user")
+            container.start(command, service.get("environment", {}), image=image, user=user)
         self._started[name].set()
         for container in self.containers[name]:
             if "healthcheck" in service:
@@ -93,7 +95,7 @@ class Project:
 
 async def _healthy(container, test):
     assert test[0] == "CMD"
-    command = list(map(container.localize, test[1:]))
+    command = [*container.runner, *map(container.localize, test[1:])]
 
     async def passes():
         if not container.process.running:

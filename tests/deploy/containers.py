@@ -1,4 +1,4 @@
-"""Runs a container's command as a local process, there being no container engine to ask."""
+"""Runs a container's command as a local process, or else from an image that was built."""
 
 import os
 import re
@@ -39,13 +39,14 @@ class Container:
         text = _ADDRESS.sub(self._address, text).replace("0.0.0.0", LOOPBACK)
         return _PATH.sub(f"{self.root}/", text)
 
-    def start(self, command, env, *, extra=()):
+    def start(self, command, env, *, extra=(), image=None, user=None):
         # An image's other programs, such as redis-cli, lie beside its server.
-        image = [find_program(command[0]).parent] if command[0] in PROGRAMS else []
-        folders = [*image, Path(sys.executable).parent, os.environ["PATH"]]
+        beside = [find_program(command[0]).parent] if command[0] in PROGRAMS else []
+        folders = [*beside, Path(sys.executable).parent, os.environ["PATH"]]
         self.env = {name: self.localize(text) for name, text in env.items()}
+        self.runner = image.runner(self.env, self.root.parent, user) if image else []
         self.env |= {"PATH": os.pathsep.join(map(str, folders)), "HOME": str(self.root)}
-        command = [*map(self.localize, command), *extra]
+        command = [*self.runner, *map(self.localize, command), *extra]
         self.process = Process(self.root.name, command, log=self.root / "log", env=self.env)
         self.process.start()
 

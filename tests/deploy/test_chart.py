@@ -277,11 +277,80 @@ def test_monitoring_objects_select_the_services_and_carry_the_files():
     assert json.loads(shipped) == json.loads((CHART / "files/dashboard.json").read_text())
 
 
+DIGEST = "sha256:" + "ab" * 32
+
+
+@pytest.mark.parametrize(
+    ("image", "reference"),
+    [
+        ({}, f"schedbus:{VERSION}"),
+        ({"digest": DIGEST}, f"schedbus@{DIGEST}"),
+        ({"digest": DIGEST, "tag": "1"}, f"schedbus:1@{DIGEST}"),
+    ],
+)
+def test_an_image_by_its_digest(image, reference):
+    assert pod_of(render(image=image), "cache")["containers"][0]["image"] == reference
+
+
+def test_common_labels_are_on_everything_and_in_no_selector():
+    monitoring = dict.fromkeys(("serviceMonitor", "prometheusRule", "dashboard"), True)
+    objects = render(
+        commonLabels={"cost-centre": "42", "app.kubernetes.io/name": "mine"},
+        serviceAccount={"annotations": {"example.com/role": "a: b"}},
+        controllers=CONTROLLERS,
+        karmada=KARMADA,
+        monitoring=monitoring,
+    )
+
+    pods = [each["spec"]["template"] for each in of_kind(objects, "Deployment")]
+    for each in (*objects.values(), *pods):
+        assert each["metadata"]["labels"]["cost-centre"] == "42"
+        assert each["metadata"]["labels"]["app.kubernetes.io/name"] == "schedbus"
+    assert "cost" not in str([each.get("spec", {}).get("selector") for each in objects.values()])
+    accounts = [each["metadata"]["annotations"] for each in of_kind(objects, "ServiceAccount")]
+    assert accounts == [{"example.com/role": "a: b"}] * 3
+
+
+def test_each_service_has_its_own_extras_and_scheduling():
+    tolerant = [{"operator": "Exists"}]
+    objects = render(
+        pods={"nodeSelector": {"pool": "system"}, "tolerations": tolerant},
+        extraEnv=[{"name": "HTTPS_PROXY", "value": "http://proxy"}],
+        extraVolumes=[{"name": "ca", "configMap": {"name": "ca"}}],
+        extraVolumeMounts=[{"name": "ca", "mountPath": "/etc/ca"}],
+        cache={
+            "nodeSelector": {"pool": "memory"},
+            "tolerations": [],
+            "topologySpreadConstraints": [],
+            "extraEnv": [{"name": "TZ", "value": "UTC"}],
+        },
+        trial={"redis": {"priorityClassName": "high"}},
+    )
+
+    watcher, cache, redis = (pod_of(objects, name) for name in ("watcher", "cache", "redis"))
+    assert (watcher["nodeSelector"], watcher["tolerations"]) == ({"pool": "system"}, tolerant)
+    assert len(watcher["topologySpreadConstraints"]) == 2
+    assert cache["nodeSelector"] == {"pool": "memory"}
+    assert not cache.keys() & {"tolerations", "topologySpreadConstraints", "priorityClassName"}
+    assert (redis["priorityClassName"], redis["nodeSelector"]) == ("high", {"pool": "system"})
+    assert list(env_of(objects, "cache"))[-2:] == ["HTTPS_PROXY", "TZ"]
+    assert list(env_of(objects, "watcher"))[-1] == "HTTPS_PROXY"
+    assert watcher["volumes"][-1]["name"] == watcher["containers"][0]["volumeMounts"][-1]["name"]
+    assert watcher["volumes"][-1]["name"] == "ca"
+
+
+def test_with_an_existing_secret_no_password_is_drawn():
+    assert render() != render()
+    assert render(trial={"existingSecret": "mine"}) == render(trial={"existingSecret": "mine"})
+
+
 @pytest.mark.parametrize(
     ("values", "cause"),
     [
         ({"controlers": ["podgroup"]}, "controlers"),
         ({"controllers": ["podgroups"]}, "podgroups"),
+        ({"image": {"digest": "latest"}}, "digest"),
+        ({"trial": {"existingSecret": "schedbus-trial"}}, "copy it to another"),
         ({"kinds": ["secret"]}, "kinds"),
         ({"clusterName": "Prod.1"}, "clusterName"),
         ({"settings": {"dry-run": False}}, "dry-run"),

@@ -1,78 +1,71 @@
-"""The Dockerfile's own steps, run on the files that it copies. No image is built."""
+"""The Dockerfile's two targets, built, and running what the chart and compose tell them to."""
 
-import os
 import re
 import shutil
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 
+from schedbus.kube import Api
+from schedbus.model.resources import PODGROUPS
 from schedbus.runtime.version import VERSION
-from tests.deploy.composing import read_config
+from tests.deploy.building import Builder
+from tests.deploy.charting import helm, released
+from tests.deploy.composing import Project, read_config
 from tests.deploy.containers import ROOT
-
-PREFIX = "/opt/schedbus"
-
-
-def stages():
-    """For each FROM, its instructions as (word, rest)."""
-    found = []
-    for line in (ROOT / "Dockerfile").read_text().replace("\\\n", " ").splitlines():
-        if line and not line.startswith("#"):
-            word, rest = line.split(maxsplit=1)
-            if word == "FROM":
-                found.append([])
-            found[-1].append((word, rest))
-    return found
+from tests.support.objects import create, pod
+from tests.support.waiting import eventually
 
 
-def test_the_image_is_pinned_and_not_root():
-    base, _, final = map(dict, stages())
+def test_the_base_is_pinned_and_a_plain_build_is_for_production():
+    first, *_, last = re.findall("^FROM (.*)", (ROOT / "Dockerfile").read_text(), re.MULTILINE)
 
-    assert re.match(r"python:\d+\.\d+\.\d+-slim", base["FROM"])
-    assert int(final["USER"].partition(":")[0]) > 0
-    assert final["COPY"] == f"--from=build {PREFIX} {PREFIX}"
-    assert "RUN" not in final
+    assert re.match(r"python:\d+\.\d+\.\d+-slim", first)
+    assert last.endswith("AS production")
+    assert read_config()["services"]["watcher"]["build"]["target"] == "development"
+
+
+@pytest.fixture(scope="module")
+def builder(tmp_path_factory):
+    with Builder(tmp_path_factory.mktemp("images")) as made:
+        yield made
 
 
 @pytest.mark.long
-@pytest.mark.timeout(900)  # It downloads and installs every dependency.
-def test_the_install_steps_give_a_working_command(tmp_path):
-    source, prefix = tmp_path / "src", tmp_path / "opt"
-    source.mkdir()
-    let_in = re.findall(r"^!(.+)", (ROOT / ".dockerignore").read_text(), re.MULTILINE)
-    env = os.environ | read_config()["services"]["watcher"]["build"]["args"]
-    env["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{env['PATH']}"
-    env["PIP_COMPILE"] = "false"  # Most of the time would go to modules that we never import.
-    env.pop("PYTHONPATH", None)
+@pytest.mark.timeout(1800)
+async def test_the_production_image_is_small_and_runs_the_chart(
+    builder, plane, controller_manager, tmp_path
+):
+    image = builder.build()
 
-    def run(command):
-        done = subprocess.run(
-            command, shell=True, cwd=source, env=env, capture_output=True, text=True
-        )
-        assert done.returncode == 0, done.stdout + done.stderr
-        return done.stdout
+    megabytes = int(image.run("du", "-sm", "/opt/schedbus").split()[0])
+    print(f"The environment takes {megabytes} MB, on {builder.base}.")
+    assert megabytes < 300
+    assert image.run("id", "-u") == "65532"
+    assert image.run("schedbus", "version") == f"schedbus {VERSION}"
+    assert not re.search("rattler|textual", image.run("sh", "-c", "ls /opt/schedbus/lib/*/*"))
+    image.run("python", "-c", "import schedbus_cache.karmada.server, cel_expr_python")
 
-    for word, rest in stages()[1]:
-        if word == "COPY":
-            *names, target = rest.split()
-            assert set(names) <= set(let_in)
-            for name in names:
-                copy = shutil.copytree if (ROOT / name).is_dir() else shutil.copy
-                copy(ROOT / name, source / target)
-        elif word == "RUN":
-            run(rest.replace(PREFIX, str(prefix)))
-    shutil.rmtree(source)
-    source.mkdir()
+    values = {"controllers": ["podgroup"]}
+    values |= {name: {"replicas": 1} for name in ("watcher", "cache", "reconciler")}
+    with released(plane, tmp_path, image) as kubelet:
+        helm("install", "schedbus", values=values, kubeconfig=plane.kubeconfig)
+        await kubelet.start("watcher", "cache", "reconciler", "nats", "redis")
+        async with Api(str(plane.kubeconfig)) as api:
+            await create(api, pod("train", schedulerName="volcano"))
+            await eventually(lambda: api.list(PODGROUPS))
 
-    assert "watcher" in run(f"{prefix}/bin/schedbus --help")
-    assert VERSION in run(f"{prefix}/bin/schedbus --version")
-    assert run(f"{prefix}/bin/watchfiles --version")
-    modules = (
-        "schedbus_cli.commands.watcher, schedbus_cli.commands.cache, schedbus_sandbox.compose, "
-        "schedbus_cli.commands.reconciler, schedbus_cache.karmada.server, schedbus.runtime.probes"
-    )
-    found = run(f"{prefix}/bin/python -c 'import {modules}; print(schedbus.__file__)'")
-    assert found.startswith(str(prefix))
+
+@pytest.mark.long
+@pytest.mark.timeout(1800)
+async def test_the_development_image_runs_compose(builder, tmp_path):
+    checkout = tmp_path / "checkout"
+    for folder in ("libs", "services", "tools"):
+        shutil.copytree(ROOT / folder, checkout / folder)
+    config = read_config(folder=checkout)
+    recipe = config["services"]["watcher"]["build"]
+    image = builder.build(recipe["target"], **recipe["args"])
+
+    with Project(config, tmp_path, image) as project:
+        await project.up()
+        async with Api(str(checkout / "deploy/compose/kubeconfig")) as api:
+            await eventually(lambda: api.list(PODGROUPS))

@@ -16,9 +16,7 @@ from schedbus.model.resources import BROADCASTJOBS, NODES, NRTS, PODGROUPS, PODS
 from schedbus.runtime.settings import Settings
 from schedbus_sandbox.agents import NUMA_ZONES, NodeAgents
 from schedbus_sandbox.credentials import Authority
-from schedbus_sandbox.testing.wipe import wipe
-from tests.deploy.charting import CONTROLLERS, NAMESPACE, Kubelet, component_of, helm
-from tests.deploy.scraping import Listener
+from tests.deploy.charting import CONTROLLERS, NAMESPACE, helm, released
 from tests.karmada.wire import Karmada, requirements, toleration
 from tests.support import objects
 from tests.support.objects import create
@@ -31,6 +29,7 @@ VALUES = {
     "clusterName": "member",
     "controllers": CONTROLLERS,
     "karmada": {"enabled": True, "tlsSecret": "estimator"},
+    "settings": {"history": "1h"},
     "monitoring": {"dashboard": True},
     "watcher": {"replicas": 1},
     "cache": {"replicas": 1},
@@ -45,42 +44,26 @@ def authority(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def kubelet(plane, scheduler, controller_manager, authority, tmp_path_factory):
-    wipe(plane.apiserver)
     pair = authority.issue("estimator")
     files = {"ca.crt": authority.cert, "tls.crt": pair.cert, "tls.key": pair.key}
     secret = objects.manifest("v1", "Secret", "estimator", NAMESPACE)
     secret["stringData"] = {key: file.read_text() for key, file in files.items()}
-    restricted = {
-        f"pod-security.kubernetes.io/{mode}": "restricted" for mode in ("enforce", "warn")
-    }
-    kubelet = Kubelet(plane, tmp_path_factory.mktemp("pods"))
-
-    def all_pods():
-        pods = kubelet.get("pods")["items"]
-        assert sorted(map(component_of, pods)) == sorted([*SERVICES, "nats", "redis"])
-        return pods
 
     async def install():
         async with Api(str(plane.kubeconfig)) as api:
-            for each in (objects.namespace(NAMESPACE, restricted), secret, objects.colocation()):
+            for each in (secret, objects.colocation()):
                 await create(api, each)
             # The taint keeps the chart's own pods out of the sums below.
             taint = {"key": "tests", "effect": "NoSchedule"}
             await create(api, objects.node("n1", labels={NUMA_ZONES: "2"}, taints=[taint]))
         helm("install", "schedbus", values=VALUES, kubeconfig=plane.kubeconfig)
-        kubelet.run(await eventually(all_pods))
-        for name in SERVICES:
-            http = Listener(kubelet.containers[name].named_ports["http"])
-            await eventually(lambda http=http: http.says("/readyz", 200), timeout=120)
+        await kubelet.start(*SERVICES, "nats", "redis")
         assert (await command(kubelet, "admin", "status", "--wait=120s"))["ready"]
         assert "Violation" not in kubelet.containers["nats"].process.output()
 
-    try:
+    with released(plane, tmp_path_factory.mktemp("pods")) as kubelet:
         asyncio.run(install())
         yield kubelet
-    finally:
-        kubelet.kill()
-        helm("uninstall", "schedbus", "--ignore-not-found", kubeconfig=plane.kubeconfig)
 
 
 @pytest.fixture
@@ -229,7 +212,7 @@ async def test_an_observer_hears_events_and_asks_and_a_reader_follows(admin, kub
     async with Client(settings_of(kubelet, "observer")) as client:
         async with client.bus.subscription("schedbus.member.>", lambda on, _: heard.append(on)):
             await client.bus.flush()
-            await create(admin, objects.pod("seen", node="n1"))
+            await create(admin, objects.pod("seen", node="n1", labels={"is": "seen"}))
             await eventually(lambda: "schedbus.member.pod.added.n1.default.seen" in heard)
         assert [each.name for each in (await client.nodes()).items] == ["n1"]
 
@@ -240,6 +223,9 @@ async def test_an_observer_hears_events_and_asks_and_a_reader_follows(admin, kub
         while not isinstance(notice := await anext(notices), Synced):
             names.append(notice.object.metadata.name)
     assert "seen" in names
+
+    asked = ("tail", "pod", "--since=1h", "--node=n1", "-l", "is=seen", "--count=1")
+    assert (await command(kubelet, "reader", *asked))["name"] == "seen"
 
 
 async def test_an_observer_cannot_publish_through_the_cache(admin, kubelet):
@@ -263,7 +249,7 @@ async def test_an_observer_cannot_publish_through_the_cache(admin, kubelet):
 
 async def test_an_admin_can_reset_and_the_services_rebuild(admin, kubelet):
     kinds = (await command(kubelet, "admin", "status"))["kinds"]
-    assert (await command(kubelet, "admin", "reset"))["streams"] == len(kinds) >= 10
+    assert (await command(kubelet, "admin", "reset"))["streams"] == len(kinds) + 1 > 10
     assert (await command(kubelet, "admin", "status", "--wait=120s"))["ready"]
 
 

@@ -7,6 +7,7 @@ import pytest
 import yaml
 from aiohttp import web
 from aiohttp.test_utils import RawTestServer
+from prometheus_client import REGISTRY
 from structlog.testing import capture_logs
 
 from schedbus.model.resources import DEPLOYMENTS, PODS
@@ -187,3 +188,22 @@ async def test_only_the_current_revisions_pods_count_as_unschedulable(
     await api.patch(DEPLOYMENTS, "default/web", patch, patch_type="application/json-patch+json")
     await counts(1)
     assert sum("nodeName" not in each["spec"] for each in await api.list(PODS)) == 3
+
+
+async def test_calls_are_counted_under_the_names_of_karmadas_own_estimator(estimator):
+    karmada = await estimator()
+
+    def counted(result, method):
+        name, labels = "karmada_scheduler_estimator_estimating", {"result": result, "type": method}
+        timed = labels | {"step": "Total", "le": "+Inf"}
+        return [
+            REGISTRY.get_sample_value(f"{name}_request_total", labels) or 0,
+            REGISTRY.get_sample_value(f"{name}_algorithm_duration_seconds_bucket", timed) or 0,
+        ]
+
+    calls = (("success", "MaxAvailableReplicas"), ("error", "GetUnschedulableReplicas"))
+    before = [counted(*each) for each in calls]
+    await karmada.replicas(requirements({"cpu": "1"}))
+    await refusal(karmada.unschedulable("nothing"))
+
+    assert [counted(*each) for each in calls] == [[n + 1 for n in each] for each in before]

@@ -29,7 +29,7 @@ _ONLY = {
     "Kind": "name resource struct annotations trim namespace field_selector",
     "Cache": "get list keys pods_on",
     "Memory": "get set delete fields",
-    "Context": "cache api memory settings now report wake_within",
+    "Context": "cache api memory settings now report wake_within gone skipped",
     "Workload": "query components ignored wanting",
     "Pipeline": "start run stop status synced listen cached idle",
 }

@@ -9,17 +9,20 @@ COMMIT = "cb11edb"
 CHECKOUT = Path(__file__).parents[2]
 
 
+def unpack(folder):
+    _run("git", "archive", f"--output={folder / 'source.tar'}", COMMIT, cwd=CHECKOUT)
+    _run("tar", "xf", "source.tar", cwd=folder)
+    return folder
+
+
 def install(folder):
     """Returns its `schedbus` command."""
-
-    def run(*command, cwd=folder):
-        done = subprocess.run(command, cwd=cwd, capture_output=True, text=True)
-        assert done.returncode == 0, done.stdout + done.stderr
-
-    archive, python = folder / "source.tar", folder / "venv/bin/python"
-    run("git", "archive", f"--output={archive}", COMMIT, cwd=CHECKOUT)
-    run("tar", "xf", archive)
-    venv.create(folder / "venv", symlinks=True)
-    pip = (sys.executable, "-m", "pip", "--python", python)
-    run(*pip, "install", "--no-compile", "--constraint=constraints.txt", ".")
+    venv.create(unpack(folder) / "venv", symlinks=True)
+    pip = (sys.executable, "-m", "pip", "--python", folder / "venv/bin/python")
+    _run(*pip, "install", "--no-compile", "--constraint=constraints.txt", ".", cwd=folder)
     return folder / "venv/bin/schedbus"
+
+
+def _run(*command, cwd):
+    done = subprocess.run(command, cwd=cwd, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr

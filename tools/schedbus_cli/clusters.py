@@ -1,11 +1,12 @@
-"""Puts one question to every cluster on the bus."""
+"""Puts one question to every cluster on the bus, or about each of several nodes."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from typing import TypeVar
 
 from schedbus.bus.clusters import find_clusters
 from schedbus.client import Client
+from schedbus.model.answers import Listing
 from schedbus.model.errors import InputError, SchedbusError, UnavailableError, describe
 from schedbus.runtime.settings import Settings
 
@@ -36,3 +37,16 @@ async def ask_every_cluster(
         causes = "; ".join(f"{name}: {why}" for name, why in unanswered.items())
         raise UnavailableError(f"no cluster answered: {causes or 'the bus has none'}")
     return answers, unanswered
+
+
+async def each_named(
+    names: Sequence[str] | None, ask: Callable[[str], Awaitable[Listing[T]]]
+) -> Listing[T]:
+    """One listing of these nodes, or else of all. A name may be spelled `node/NAME`."""
+    first, *rest = dict.fromkeys(name.removeprefix("node/") for name in names or [""])
+    whole = await ask(first)
+    for name in rest:
+        more = await ask(name)
+        whole.items += more.items
+        whole.stale |= more.stale
+    return whole

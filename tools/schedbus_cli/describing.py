@@ -12,7 +12,7 @@ from schedbus.model.labels import parse_selector
 from schedbus.model.meta import is_object_name
 from schedbus.runtime.settings import Settings
 from schedbus.workloads import Workload, read_requests, tolerating
-from schedbus_cli.options import Selector
+from schedbus_cli.options import Selector, qualified
 from schedbus_cli.output import plain
 
 
@@ -21,10 +21,14 @@ def _option(*names: str, metavar: str, about: str) -> Any:
 
 
 Many = list[str] | None
+_FILE_ENDINGS = (".yaml", ".yml", ".json")
 
 
 @dataclass
 class WorkloadOptions:
+    targets: Annotated[
+        Many, typer.Argument(metavar="[KIND/NAME]...", help="As for --like.", show_default=False)
+    ] = None
     files: Annotated[
         Many, _option("-f", "--filename", metavar="FILE", about="A manifest, a folder, or -.")
     ] = None
@@ -55,14 +59,17 @@ class WorkloadOptions:
     selector: Selector = ""
 
     async def read(self, settings: Settings, flags: dict[str, str]) -> Workload:
-        if bool(self.files or self.like) == bool(self.request):
+        if files := [each for each in self.targets or () if each.endswith(_FILE_ENDINGS)]:
+            raise InputError(f"to read a file, say -f {files[0][:200]}")
+        like = [*qualified(self.targets or ()), *(self.like or ())]
+        if bool(self.files or like) == bool(self.request):
             raise InputError("describe the pod with -f FILE or --like KIND/NAME, or else --request")
         if self.namespace and not is_object_name(self.namespace):
             raise InputError(f"-n: {self.namespace[:80]!r} is not the name of a namespace")
         if self.request and (self.names or self.together):
             raise InputError("--name and --together are for the workloads of -f or --like")
         parse_selector(self.selector)
-        if not self.namespace and (self.like or "kubeconfig" in flags or "context" in flags):
+        if not self.namespace and (like or "kubeconfig" in flags or "context" in flags):
             _mention_context_namespace(settings)
         async with Client(settings) as client:
             if self.request:
@@ -70,7 +77,7 @@ class WorkloadOptions:
             else:
                 workload = await client.workload(
                     *self.files or (),
-                    like=self.like or (),
+                    like=like,
                     names=self.names or (),
                     together=self.together,
                     namespace=self.namespace,

@@ -6,34 +6,35 @@ from schedbus.runtime.settings import Settings
 from schedbus.workloads import Workload
 from schedbus_cli.clusters import ask_every_cluster
 from schedbus_cli.explain import explain, explain_fleet
-from schedbus_cli.output import print_json, warn_if_stale
+from schedbus_cli.output import DATA_FORMS, name_cluster, print_data, warn_if_stale
 
 
 async def report(
-    settings: Settings, workload: Workload, query: EstimateQuery, *, as_json: bool
+    settings: Settings, workload: Workload, query: EstimateQuery, output: str
 ) -> list[Estimate]:
     async with Client(settings) as client:
-        answer = await client.estimate(query, every_node=as_json)
-    if as_json:
-        print_json(answer)
+        answer = await client.estimate(query, every_node=output != "table")
+    if output in DATA_FORMS:
+        print_data(answer, output)
     else:
         warn_if_stale(answer.stale, answer.as_of)
+        name_cluster(settings.cluster_name)
         print(explain(workload, answer))
     return [answer]
 
 
 async def report_fleet(
-    settings: Settings, workload: Workload, query: EstimateQuery, *, as_json: bool
+    settings: Settings, workload: Workload, query: EstimateQuery, output: str
 ) -> list[Estimate]:
     answers, unanswered = await ask_every_cluster(
-        settings, lambda client: client.estimate(query, every_node=as_json)
+        settings, lambda client: client.estimate(query, every_node=output != "table")
     )
     items = list(answers.values())
-    if not as_json:
+    if output not in DATA_FORMS:
         print(explain_fleet(workload, answers, unanswered))
         return items
     times = [each.as_of for each in items if each.as_of]
-    print_json(
+    print_data(
         {
             "replicas": sum(each.replicas for each in items),
             "fits": any(each.fits for each in items),
@@ -42,6 +43,7 @@ async def report_fleet(
             "unanswered": unanswered,
             "asOf": min(times) if len(times) == len(items) else None,
             "stale": any(each.stale for each in items),
-        }
+        },
+        output,
     )
     return items

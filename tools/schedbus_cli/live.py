@@ -1,11 +1,12 @@
 """Messages from the live subjects: reading, choosing and showing them. No I/O."""
 
 from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
 from typing import get_args
 
 import msgspec
 
-from schedbus.bus.subjects import WAITING_WORK, token
+from schedbus.bus.subjects import ALL_LIVE, WAITING_WORK, token
 from schedbus.kinds import BUILTIN, NODE, NODEMETRIC, NRT, POD, check_kind_name
 from schedbus.kinds.pods import VIEWS
 from schedbus.model.errors import UNREADABLE, InputError
@@ -72,8 +73,10 @@ class Sieve:
         """After the cluster's name. They leave to the server what the server can filter."""
         if self.kind == POD.name and self.node:
             return [f"pod.*.{token(self.node)}.>"]
-        # Not `>`: with a subscriber on `query.*`, nobody would be told that no cache is running.
-        return [f"{self.kind}.>"] if self.kind else ["*.*.>", "capacity.*"]
+        return [f"{self.kind}.>"] if self.kind else list(ALL_LIVE)
+
+    def hears(self, subject: str) -> bool:
+        return self.kind in ("", subject.split(".", 3)[2])
 
     def passes(self, message: Live) -> bool:
         views: tuple[str, ...] = ()
@@ -111,7 +114,9 @@ def line(message: Live) -> str:
     else:
         words = [message.kind, message.type, message.key, _news(message)]
     what, how, key, details = map(plain, words)
-    return f"{message.time.astimezone():%H:%M:%S}  {what:<13} {how:<8} {key}  {details}".rstrip()
+    time = message.time.astimezone()
+    day = f"{time:%Y-%m-%d} " * (datetime.now(UTC) - time > timedelta(hours=12))
+    return f"{day}{time:%H:%M:%S}  {what:<13} {how:<8} {key}  {details}".rstrip()
 
 
 def gap_line(cause: str) -> str:
@@ -162,11 +167,11 @@ def _action(action: Action, dry_run: bool) -> str:
     if not dry_run:
         return done
     changes = [
-        f"{path}: {_value(before)} -> {_value(after)}"
+        f"{path}: {json_value(before)} -> {json_value(after)}"
         for path, (before, after) in action.diff.items()
     ]
     return f"would {done} ({', '.join(changes)})" if changes else f"would {done}"
 
 
-def _value(value: object) -> str:
+def json_value(value: object) -> str:
     return "none" if value is None else msgspec.json.encode(value).decode()

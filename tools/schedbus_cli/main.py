@@ -2,11 +2,16 @@
 
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from difflib import get_close_matches
 from importlib import import_module
 from typing import Any
 
 import typer
-from typer.core import TyperGroup
+from typer._click.exceptions import NoSuchOption
+from typer._click.shell_completion import CompletionItem
+from typer.core import TyperCommand, TyperGroup
 
 from schedbus.model.errors import InputError, SchedbusError, describe
 from schedbus.runtime.version import VERSION
@@ -28,7 +33,8 @@ COMMANDS = {
     "reservations": "List the room that is held.",
     "topology": "Show each node's NUMA zones, and whether they are current.",
     "top": "Watch nodes, events and queues, live.",
-    "tail": "Follow events and outcomes as they happen.",
+    "tail": "Follow events and outcomes, live or from a while ago.",
+    "shadow": "Compare a dry run with what the other controller wrote.",
     "workqueue": "Inspect the controllers' work queues, and retry failing keys.",
     "queue": "",
     "verify": "Compare the cache with the API server.",
@@ -36,6 +42,9 @@ COMMANDS = {
     "watcher": "Run a watcher: from the API server to NATS.",
     "cache": "Run a cache: from NATS to Redis, and answers to queries.",
     "reconciler": "Run the controllers.",
+    "version": "Show the version.",
+    "completion": "Print a completion script for bash, zsh or fish.",
+    "help": "Show a command's help.",
 }
 
 
@@ -49,6 +58,18 @@ def _import_nats_lightly() -> None:
             del sys.modules["aiohttp"]
 
 
+@contextmanager
+def _visible_suggestions() -> Iterator[None]:
+    """Every command takes every setting, but its help shows only those that it uses."""
+    try:
+        yield
+    except NoSuchOption as error:
+        shown = error.ctx.command.get_params(error.ctx) if error.ctx else []
+        flags = [flag for each in shown if not getattr(each, "hidden", True) for flag in each.opts]
+        error.possibilities = get_close_matches(error.option_name, flags)
+        raise
+
+
 class _OnDemand(TyperGroup):
     def list_commands(self, ctx: Any) -> list[str]:
         return list(COMMANDS)
@@ -60,6 +81,27 @@ class _OnDemand(TyperGroup):
         command = typer.main.get_command(import_module(f"schedbus_cli.commands.{cmd_name}").app)
         command.name = cmd_name
         return command
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        with _visible_suggestions():
+            return super().parse_args(ctx, args)
+
+    def invoke(self, ctx: Any) -> Any:
+        with _visible_suggestions():
+            return super().invoke(ctx)
+
+    def resolve_command(self, ctx: Any, args: list[str]) -> Any:
+        near = get_close_matches(args[0], [name for name, about in COMMANDS.items() if about], 1)
+        if near and args[0] not in COMMANDS and not ctx.resilient_parsing:
+            ctx.fail(f"No such command {args[0]!r}. Did you mean {near[0]!r}?")
+        return super().resolve_command(ctx, args)
+
+    def shell_complete(self, ctx: Any, incomplete: str) -> list[Any]:
+        """The usual way would import every command."""
+        if incomplete.startswith("-"):
+            return TyperCommand.shell_complete(self, ctx, incomplete)
+        named = (each for each in COMMANDS.items() if each[0].startswith(incomplete))
+        return [CompletionItem(name, help=about) for name, about in named if about]
 
     def format_commands(self, ctx: Any, formatter: Any) -> None:
         with formatter.section("Commands"):
@@ -89,11 +131,19 @@ def _root(
     """
 
 
-def main() -> None:
+def kubectl_plugin() -> None:
+    main("kubectl schedbus")
+
+
+def main(name: str = "schedbus") -> None:
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    if "_SCHEDBUS_COMPLETE" in os.environ:
+        from typer._completion_classes import completion_init
+
+        completion_init()
     try:
-        app(prog_name="schedbus")
+        app(prog_name=name)
     except SchedbusError as error:
         print(f"schedbus: {plain(describe(error))}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)

@@ -2,8 +2,9 @@
 
 import functools
 import inspect
-from collections.abc import Callable
-from dataclasses import fields, is_dataclass
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, fields, is_dataclass
 from typing import Annotated, Any, Literal
 
 import typer
@@ -12,18 +13,44 @@ from schedbus.model.errors import InputError
 from schedbus.runtime import values
 from schedbus.runtime.settings import SPECS, Settings, flag
 
-Output = Annotated[Literal["table", "json"], typer.Option("-o", "--output", help="How to print.")]
+Output = Annotated[
+    Literal["table", "wide", "json", "yaml"], typer.Option("-o", "--output", help="How to print.")
+]
 Selector = Annotated[
     str, typer.Option("-l", "--selector", metavar="LABELS", help="As for `kubectl get -l`.")
-]
-Namespace = Annotated[
-    str, typer.Option("-n", "--namespace", metavar="NAME", help="Only this namespace.")
 ]
 AllowStale = Annotated[
     bool, typer.Option("--allow-stale", help="Answer even if the cache is syncing or stale.")
 ]
 
 Command = Callable[..., Any]
+
+_KIND_WORDS = re.compile(
+    r"(po|pod|pg|podgroup|deploy|deployment|sts|statefulset|rs|replicaset|ds|daemonset"
+    r"|job|vcjob|cronjob|jobset|lws|workload)s?"
+)
+
+
+@dataclass
+class Namespaces:
+    namespace: Annotated[
+        str, typer.Option("-n", "--namespace", metavar="NAME", help="Only this namespace.")
+    ] = ""
+    all_namespaces: Annotated[
+        bool, typer.Option("-A", "--all-namespaces", help="All of them, as without -n.")
+    ] = False
+
+    @property
+    def only(self) -> str:
+        """As with kubectl, -A wins."""
+        return "" if self.all_namespaces else self.namespace
+
+
+def qualified(words: Sequence[str]) -> list[str]:
+    """kubectl's `pod a b` as `pod/a pod/b`."""
+    if len(words) > 1 and _KIND_WORDS.fullmatch(words[0].lower()) and "/" not in "".join(words):
+        return [f"{words[0]}/{name}" for name in words[1:]]
+    return list(words)
 
 
 def new_app(**options: Any) -> typer.Typer:

@@ -1,7 +1,7 @@
-"""Tables and JSON. Names, labels and errors are shown as text, whatever they hold."""
+"""Tables, JSON and YAML. Names, labels and errors are shown as text, whatever they hold."""
 
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 
 import msgspec
@@ -10,6 +10,7 @@ from schedbus.model.answers import NodeSummary
 from schedbus.model.quantity import format_amount, is_bytes
 from schedbus.model.zones import NodeTopology
 
+DATA_FORMS = ("json", "yaml")
 _BYTE_UNITS = (("Pi", 2**50), ("Ti", 2**40), ("Gi", 2**30), ("Mi", 2**20), ("Ki", 2**10))
 
 
@@ -28,25 +29,44 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
 
 
-def print_json(value: object) -> None:
+def print_data(value: object, form: str) -> None:
+    """`form` is one of `DATA_FORMS`."""
+    data = msgspec.json.encode(value)
+    if form == "yaml":
+        data = as_yaml(msgspec.json.decode(data)).encode()
+    else:
+        data = msgspec.json.format(data, indent=2) + b"\n"
     sys.stdout.flush()
-    sys.stdout.buffer.write(msgspec.json.format(msgspec.json.encode(value), indent=2) + b"\n")
+    sys.stdout.buffer.write(data)
+    sys.stdout.flush()
+
+
+def as_yaml(value: object) -> str:
+    return msgspec.yaml.encode(value).decode()
+
+
+def name_cluster(name: str) -> None:
+    """Not on standard output, where a script expects a table's header."""
+    print(f"Cluster: {plain(name)}", file=sys.stderr, flush=True)
+
+
+def staleness(stale: bool, as_of: datetime | None) -> list[str]:
+    since = f"was last confirmed {ago(as_of)}" if as_of else "has not finished syncing"
+    return [f"STALE: the cache {since}, so this may be wrong."] * stale
 
 
 def warn_if_stale(stale: bool, as_of: datetime | None) -> None:
-    if stale:
-        since = f"was last confirmed {ago(as_of)}" if as_of else "has not finished syncing"
-        print(f"STALE: the cache {since}, so this may be wrong.", file=sys.stderr)
+    for line in staleness(stale, as_of):
+        print(line, file=sys.stderr)
 
 
-def warn_of_gaps(ignored: Sequence[str]) -> None:
-    if ignored:
-        print(plain(f"This may lack: {'; '.join(ignored)}."), file=sys.stderr)
+def gaps(ignored: Sequence[str]) -> list[str]:
+    return [f"This may lack: {'; '.join(ignored)}."] * bool(ignored)
 
 
-def warn_if_truncated(items: Iterable[NodeSummary | NodeTopology]) -> None:
-    if names := [plain(each.name) for each in items if each.truncated]:
-        print(f"Too large for NATS, and shown in part: {', '.join(names)}", file=sys.stderr)
+def truncation(items: Iterable[NodeSummary | NodeTopology]) -> list[str]:
+    names = [each.name for each in items if each.truncated]
+    return [f"Too large for NATS, and shown in part: {', '.join(names)}"] * bool(names)
 
 
 def amount(resource: str, value: int) -> str:
@@ -58,6 +78,11 @@ def amount(resource: str, value: int) -> str:
             if value >= size:
                 return f"{value / size:.1f}".removesuffix(".0") + unit
     return format_amount(resource, value) if resource == "cpu" else str(value)
+
+
+def listed(amounts: Mapping[str, int]) -> str:
+    """As one word."""
+    return ",".join(f"{name}={amount(name, amounts[name])}" for name in sorted(amounts)) or "-"
 
 
 def span(seconds: float) -> str:

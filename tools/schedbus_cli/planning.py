@@ -5,7 +5,8 @@ from datetime import UTC, datetime
 
 from schedbus.model.reservations import LABEL, Reservation, Reserved
 from schedbus.model.whatif import WhatIf
-from schedbus_cli.output import amount, plain, span, table
+from schedbus_cli.output import listed, plain, span, table
+from schedbus_cli.pages import Table
 from schedbus_cli.verdict import some
 
 ADVISORY = "No scheduler honours a reservation: only those who ask schedbus see it."
@@ -86,7 +87,7 @@ def reserved(answer: Reserved) -> str:
     return "\n".join(map(plain, lines))
 
 
-def reservations_table(items: Sequence[Reservation]) -> str:
+def reservations_table(items: Sequence[Reservation]) -> Table:
     rows = [
         (
             each.namespace,
@@ -94,12 +95,12 @@ def reservations_table(items: Sequence[Reservation]) -> str:
             each.state,
             f"{each.bound}/{each.pods}",
             each.short,
-            ",".join(f"{n}={amount(n, v)}" for n, v in sorted(each.request.items())) or "-",
+            listed(each.request),
             _left(each.expires),
         )
         for each in items
     ]
-    return table(("NAMESPACE", "ID", "STATE", "BOUND", "SHORT", "HOLDS", "LEFT"), rows)
+    return Table(("NAMESPACE", "ID", "STATE", "BOUND", "SHORT", "HOLDS", "LEFT"), rows, keys=2)
 
 
 def _left(expires: datetime) -> str:

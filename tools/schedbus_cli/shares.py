@@ -8,7 +8,8 @@ from schedbus.model.qos import is_gpu
 from schedbus.model.quantity import Amounts
 from schedbus.model.usage import GpuSupply, UsageItem, UsageReport
 from schedbus_cli import usage
-from schedbus_cli.output import amount, plain, table
+from schedbus_cli.output import amount, plain
+from schedbus_cli.pages import Table
 
 _MOST_COLUMNS = 12
 _COUNTS = ("total", "held", "free", "stranded", "unavailable")
@@ -19,12 +20,23 @@ class FleetUsage(UsageReport, kw_only=True):
     unanswered: dict[str, str]
 
 
-def report(answer: UsageReport, by: str) -> str:
-    parts = [_items(answer.items, by) if answer.items else "No pods."]
-    return "\n\n".join(parts + ([_gpus(answer.gpus)] if answer.gpus else []))
+def report(answer: UsageReport, by: str) -> list[Table | str]:
+    return [_items(answer.items, by) if answer.items else "No pods.", _gpus(answer.gpus)]
 
 
-def _items(items: Sequence[UsageItem], by: str) -> str:
+def sheet(answer: UsageReport, by: str) -> Table:
+    sides = [(item.name, *side) for item in answer.items for side in _sides(item).items()]
+    resources = sorted({name for *_, amounts in sides for name in amounts})
+    rows = [(name, side, *map(amounts.get, resources)) for name, side, amounts in sides]
+    return Table((by.removeprefix("label:").upper(), "WHAT", *resources), rows)
+
+
+def _sides(item: UsageItem) -> dict[str, Amounts]:
+    others = {"waiting": item.waiting, "limit": item.limit, "deserved": item.deserved}
+    return {"requested": item.requested} | {side: each for side, each in others.items() if each}
+
+
+def _items(items: Sequence[UsageItem], by: str) -> Table:
     """Those with the most GPUs first, and then those with the most cpu."""
     names = {name for each in items for name in (*each.requested, *each.waiting) if "/" in name}
     extended = sorted(names, key=lambda name: (not is_gpu(name), name))[:_MOST_COLUMNS]
@@ -34,19 +46,18 @@ def _items(items: Sequence[UsageItem], by: str) -> str:
         gpus = sum(count for name, count in item.requested.items() if is_gpu(name))
         return -gpus, -item.requested.get("cpu", 0)
 
-    rows = []
-    for item in sorted(items, key=weight):
-        sides = {"requested": item.requested, "waiting": item.waiting}
-        sides |= {"limit": item.limit or {}, "deserved": item.deserved or {}}
-        for side, amounts in sides.items():
-            if amounts or side == "requested":
-                cells = (amount(n, amounts[n]) if n in amounts else "-" for n in columns)
-                rows.append((item.name, side, *cells))
+    rows = [
+        (item.name, side, *(amount(n, amounts[n]) if n in amounts else "-" for n in columns))
+        for item in sorted(items, key=weight)
+        for side, amounts in _sides(item).items()
+    ]
     titles = [by.removeprefix("label:").upper(), "WHAT", *usage.titles(columns).values()]
-    return table([plain(each) for each in titles], rows)
+    return Table([plain(each) for each in titles], rows, keys=2)
 
 
-def _gpus(supplies: Sequence[GpuSupply]) -> str:
+def _gpus(supplies: Sequence[GpuSupply]) -> Table | str:
+    if not supplies:
+        return ""
     sizes = list(supplies[0].fits)
     rows = [
         (
@@ -56,7 +67,7 @@ def _gpus(supplies: Sequence[GpuSupply]) -> str:
         )
         for each in supplies
     ]
-    return table(("GPUS", *map(str.upper, _COUNTS), *(f"FITS-{size}" for size in sizes)), rows)
+    return Table(("GPUS", *map(str.upper, _COUNTS), *(f"FITS-{size}" for size in sizes)), rows)
 
 
 def added_up(answers: Sequence[UsageReport], unanswered: Mapping[str, str]) -> FleetUsage:

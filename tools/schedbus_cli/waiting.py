@@ -4,19 +4,20 @@ from collections.abc import Iterator, Sequence
 
 from schedbus.model.qos import is_gpu
 from schedbus.model.waiting import Explanation, WaitingItem
-from schedbus_cli.output import ago, amount, plain, table
+from schedbus_cli.output import ago, amount, listed, plain
+from schedbus_cli.pages import Table
 
 
 def title(item: WaitingItem) -> str:
     return f"{item.kind.lower()}/{item.name}"
 
 
-def explanation(answer: Explanation) -> list[str]:
+def explanation(answer: Explanation, *, timeless: bool = False) -> list[str]:
     """The main cause is the first line."""
-    return [plain(line) for line in _explanation(answer)]
+    return [plain(line) for line in _explanation(answer, timeless)]
 
 
-def _explanation(answer: Explanation) -> Iterator[str]:
+def _explanation(answer: Explanation, timeless: bool) -> Iterator[str]:
     cause = answer.cause
     unsure = answer.ignored and cause.code != "none"
     yield cause.message + (
@@ -29,7 +30,7 @@ def _explanation(answer: Explanation) -> Iterator[str]:
     facts = [f"{answer.pods} {'pod waits' if answer.pods == 1 else 'pods wait'}"]
     facts += [f"it starts with {answer.minimum}"] if answer.minimum > 1 else []
     facts += [f"queue {answer.queue}"] if answer.queue else []
-    facts += [f"since {ago(answer.since)}"] if answer.since else []
+    facts += [f"since {ago(answer.since)}"] if answer.since and not timeless else []
     yield ""
     yield f"{title(answer)} in {answer.namespace} ({cause.code}): {', '.join(facts)}."
     for other in answer.others:
@@ -38,13 +39,13 @@ def _explanation(answer: Explanation) -> Iterator[str]:
         yield f"The scheduler last said: {answer.scheduler_says}"
 
 
-def pending_table(items: Sequence[WaitingItem]) -> str:
+def pending_table(items: Sequence[WaitingItem], *, wide: bool = False) -> Table:
     rows = [
         (
             each.namespace,
             title(each),
             each.pods,
-            _size(each),
+            listed(each.request) if wide else _size(each),
             each.queue or "-",
             ago(each.since).removesuffix(" ago") if each.since else "-",
             each.cause.code,
@@ -52,7 +53,26 @@ def pending_table(items: Sequence[WaitingItem]) -> str:
         )
         for each in items
     ]
-    return table(("NAMESPACE", "NAME", "PODS", "ASKS", "QUEUE", "AGE", "CAUSE", "WHY"), rows)
+    header = ("NAMESPACE", "NAME", "PODS", "ASKS", "QUEUE", "AGE", "CAUSE", "WHY")
+    return Table(header, rows, keys=2)
+
+
+def pending_sheet(items: Sequence[WaitingItem]) -> Table:
+    resources = sorted({name for each in items for name in each.request})
+    rows = [
+        (
+            each.namespace,
+            title(each),
+            each.pods,
+            *map(each.request.get, resources),
+            each.queue,
+            each.since,
+            each.cause.code,
+            each.cause.message,
+        )
+        for each in items
+    ]
+    return Table(("NAMESPACE", "NAME", "PODS", *resources, "QUEUE", "SINCE", "CAUSE", "WHY"), rows)
 
 
 def _size(item: WaitingItem) -> str:

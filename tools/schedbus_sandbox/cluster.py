@@ -67,7 +67,10 @@ async def start_sandbox(supervisor: Supervisor, cluster_name: str) -> Sandbox:
     await asyncio.to_thread(plane.install_crds, plane.crds)
     await supervisor.start(plane.scheduler, plane.controller_manager)
     wanted = Settings(
-        cluster_name=cluster_name, kubeconfig=str(plane.kubeconfig), controllers=tuple(CONTROLLERS)
+        cluster_name=cluster_name,
+        kubeconfig=str(plane.kubeconfig),
+        controllers=tuple(CONTROLLERS),
+        history=services.HISTORY_SECONDS,
     )
     settings = await services.start_services(supervisor, wanted)
     api = await supervisor.enter(Api(settings.kubeconfig))

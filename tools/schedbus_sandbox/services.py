@@ -13,6 +13,7 @@ from schedbus_sandbox.supervisor import Supervisor
 from schedbus_watcher import service as watcher
 
 PROGRAMS = ("nats-server", "redis-server")
+HISTORY_SECONDS = 3600.0
 
 
 async def start_services(supervisor: Supervisor, settings: Settings) -> Settings:

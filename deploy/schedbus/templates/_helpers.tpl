@@ -1,4 +1,7 @@
-{{/* Templates return text, so lists and maps come back as JSON, and a false as nothing. */}}
+{{/*
+Templates return text, so lists and maps come back as JSON, and a false as nothing.
+After `helm upgrade --reuse-values`, a value that 0.1.0 lacked is missing, not at its default.
+*/}}
 
 {{- define "schedbus.name" -}}
 {{ ternary .Release.Name (printf "%s-schedbus" .Release.Name) (contains "schedbus" .Release.Name) | trunc 45 | trimSuffix "-" }}
@@ -16,10 +19,9 @@ app.kubernetes.io/component: {{ last . }}
 {{- end }}
 
 {{- define "schedbus.labels" -}}
-{{- $ := first . -}}
-{{ include "schedbus.selector" . }}
-app.kubernetes.io/version: {{ $.Chart.AppVersion | quote }}
-app.kubernetes.io/managed-by: {{ $.Release.Service }}
+{{- $ := first . }}
+{{- $defaults := dict "app.kubernetes.io/version" $.Chart.AppVersion "app.kubernetes.io/managed-by" $.Release.Service }}
+{{- merge (include "schedbus.selector" . | fromYaml) $defaults ($.Values.commonLabels | default dict) | toYaml }}
 {{- end }}
 
 {{- define "schedbus.metadata" -}}
@@ -73,21 +75,36 @@ labels:
 {{- if or (ne (last .) "cache") (and $karmada.enabled $karmada.descheduler) }}true{{ end }}
 {{- end }}
 
-{{/* What every pod has in its spec. */}}
+{{- define "schedbus.image" -}}
+{{- $image := .Values.image }}
+{{- $tag := $image.tag | default (ternary .Chart.AppVersion "" (empty $image.digest)) }}
+{{- $image.repository }}{{ with $tag }}:{{ . }}{{ end }}{{ with $image.digest }}@{{ . }}{{ end }}
+{{- end }}
+
+{{/* Takes (list $ OWN_VALUES NAME), and gives the shared list of that name and then the own one. */}}
+{{- define "schedbus.extras" -}}
+{{- $name := last . }}
+{{- concat (get (first .).Values $name | default list) (get (index . 1) $name | default list) | default list | toJson }}
+{{- end }}
+
+{{/* What every pod has in its spec. Takes (list $ OWN_VALUES DEFAULTS). */}}
 {{- define "schedbus.podSpec" -}}
+{{- $ := first . }}
+{{- $own := index . 1 }}
+{{- $defaults := last . -}}
 # A Service named schedbus-x would set SCHEDBUS_X_* variables, which is where settings live.
 enableServiceLinks: false
 securityContext:
   {{- $restricted := dict "runAsNonRoot" true "seccompProfile" (dict "type" "RuntimeDefault") }}
-  {{- mergeOverwrite $restricted (.Values.pods.securityContext | default dict) | toYaml | nindent 2 }}
-{{- with .Values.image.pullSecrets }}
+  {{- mergeOverwrite $restricted ($.Values.pods.securityContext | default dict) | toYaml | nindent 2 }}
+{{- with $.Values.image.pullSecrets }}
 imagePullSecrets:
   {{- range . }}
   - name: {{ quote . }}
   {{- end }}
 {{- end }}
-{{- range $field := list "nodeSelector" "tolerations" "affinity" "priorityClassName" }}
-{{- with get $.Values.pods $field }}
+{{- range $field := list "nodeSelector" "tolerations" "affinity" "priorityClassName" "topologySpreadConstraints" }}
+{{- with dig $field (get $.Values.pods $field | default (get $defaults $field)) $own }}
 {{ $field }}: {{ toJson . }}
 {{- end }}
 {{- end }}

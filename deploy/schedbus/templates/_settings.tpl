@@ -12,6 +12,7 @@ is mounted at. Settings are variables, not arguments, so that `kubectl exec ... 
 {{- $_ = set $flags "http" ":8080" }}
 {{- $hidden := dict }}
 {{- $secrets := dict }}
+{{- $env := list }}
 
 {{- $kinds := include "schedbus.kinds" $ | fromJsonArray }}
 {{- range $v.customKinds }}{{ $kinds = append $kinds .import }}{{ end }}
@@ -19,6 +20,9 @@ is mounted at. Settings are variables, not arguments, so that `kubectl exec ... 
 
 {{- if $v.nats.url }}
 {{- $_ = set $flags "nats-url" $v.nats.url }}
+{{- else if and $v.trial.existingSecret (not $v.nats.urlSecret) }}
+{{- $env = append $env (include "schedbus.trialVariable" . | fromJson) }}
+{{- $_ = set $flags "nats-url" (include "schedbus.trialUrl" (list $ $service (printf "$(TRIAL_%s)" (upper $service)))) }}
 {{- else }}
 {{- $_ = set $hidden "nats-url" (dict "name" ($v.nats.urlSecret | default $trial) "key" $service) }}
 {{- end }}
@@ -40,6 +44,9 @@ is mounted at. Settings are variables, not arguments, so that `kubectl exec ... 
 {{- if ne $service "watcher" }}
 {{- if $v.redis.url }}
 {{- $_ = set $flags "redis-url" $v.redis.url }}
+{{- else if and $v.trial.existingSecret (not $v.redis.urlSecret) }}
+{{- $env = append $env (include "schedbus.trialVariable" (list $ "redis") | fromJson) }}
+{{- $_ = set $flags "redis-url" (include "schedbus.trialUrl" (list $ "redis" "$(TRIAL_REDIS)")) }}
 {{- else }}
 {{- $_ = set $hidden "redis-url" (dict "name" ($v.redis.urlSecret | default $trial) "key" "url") }}
 {{- end }}
@@ -66,7 +73,6 @@ is mounted at. Settings are variables, not arguments, so that `kubectl exec ... 
 {{- end }}
 {{- end }}
 
-{{- $env := list }}
 {{- range $flag := keys $flags $hidden | sortAlpha }}
 {{- $entry := dict "name" (print "SCHEDBUS_" ($flag | replace "-" "_" | upper)) }}
 {{- $value := get $flags $flag }}

@@ -16,6 +16,10 @@
 {{- fail "nats.clientCertificate needs nats.tlsSecret" }}
 {{- end }}
 
+{{- if eq (.Values.trial.existingSecret | default "") (printf "%s-trial" (include "schedbus.name" .)) }}
+{{- fail "trial.existingSecret: the chart has a Secret of that name, so copy it to another" }}
+{{- end }}
+
 {{- $replicas := get .Values.settings "stream-replicas" | default 1 | int }}
 {{- if and (gt $replicas 1) (include "schedbus.trials" . | fromJsonArray | has "nats") }}
 {{- fail "settings.stream-replicas needs a NATS cluster: set nats.url or nats.urlSecret" }}

@@ -30,6 +30,17 @@
 {{ include "schedbus.onStreams" (list . "STREAM.INFO.%s" "STREAM.MSG.GET.%s" "CONSUMER.CREATE.%s" "CONSUMER.MSG.NEXT.%s.*" "CONSUMER.DELETE.%s.*") }}
 {{- end }}
 
+{{- define "schedbus.onHistory" -}}
+{{- $ := first . }}
+{{- range rest . }}
+{{- include "schedbus.onJetStream" (list $ (printf . (print "schedbus-history-v1-" $.Values.clusterName))) }}
+{{- end }}
+{{- end }}
+
+{{- define "schedbus.readsHistory" -}}
+{{ include "schedbus.onHistory" (list . "STREAM.INFO.%s" "CONSUMER.CREATE.%s" "CONSUMER.MSG.NEXT.%s.*" "CONSUMER.DELETE.%s.*") }}
+{{- end }}
+
 {{- $live := print "schedbus." .Values.clusterName }}
 {{- $control := print "schedbus-control.v1." .Values.clusterName }}
 {{- /* A subscriber in the caches' queue group would take queries away from them. */}}
@@ -52,6 +63,7 @@ data:
         "_INBOX.>"
         {{- include "schedbus.onJetStream" (list $ "STREAM.LIST") }}
         {{- include "schedbus.onStreams" (list $ "STREAM.CREATE.%s" "STREAM.UPDATE.%s" "STREAM.MSG.DELETE.%s") }}
+        {{- include "schedbus.onHistory" (list $ "STREAM.INFO.%s" "STREAM.CREATE.%s" "STREAM.UPDATE.%s") }}
         {{- include "schedbus.readsStreams" . }}
       ]
     }
@@ -87,6 +99,7 @@ data:
       allow: [
         "{{ $live }}.query.*"
         {{- include "schedbus.readsStreams" . }}
+        {{- include "schedbus.readsHistory" . }}
       ]
     }
     {{ $observes }}
@@ -98,7 +111,9 @@ data:
         "$SRV.>"
         {{- include "schedbus.onJetStream" (list $ "STREAM.LIST" "STREAM.NAMES") }}
         {{- include "schedbus.onStreams" (list $ "STREAM.DELETE.%s") }}
+        {{- include "schedbus.onHistory" (list $ "STREAM.DELETE.%s") }}
         {{- include "schedbus.readsStreams" . }}
+        {{- include "schedbus.readsHistory" . }}
       ]
     }
     {{ $observes }}

@@ -58,6 +58,9 @@ apiVersion: v1
 kind: ServiceAccount
 metadata:
   {{- include "schedbus.metadata" $me | nindent 2 }}
+  {{- with ($.Values.serviceAccount).annotations }}
+  annotations: {{ toJson . }}
+  {{- end }}
 automountServiceAccountToken: false
 
 {{- $byNamespace := dict }}

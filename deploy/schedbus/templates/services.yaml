@@ -4,6 +4,11 @@
 {{- $settings := include "schedbus.settings" $me | fromJson }}
 {{- $scaled := dig "autoscaling" "enabled" false $own }}
 {{- $name := printf "%s-%s" (include "schedbus.name" $) $service }}
+{{- $spread := list }}
+{{- range list "kubernetes.io/hostname" "topology.kubernetes.io/zone" }}
+{{- $peers := dict "matchLabels" (include "schedbus.selector" $me | fromYaml) }}
+{{- $spread = append $spread (dict "topologyKey" . "maxSkew" 1 "whenUnsatisfiable" "ScheduleAnyway" "matchLabelKeys" (list "pod-template-hash") "labelSelector" $peers) }}
+{{- end }}
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -29,24 +34,14 @@ spec:
     spec:
       serviceAccountName: {{ $name }}
       automountServiceAccountToken: {{ and (not (empty (include "schedbus.callsApiServer" $me))) (empty $.Values.kubeconfigSecret) }}
-      {{- include "schedbus.podSpec" $ | nindent 6 }}
-      topologySpreadConstraints:
-        {{- range list "kubernetes.io/hostname" "topology.kubernetes.io/zone" }}
-        - topologyKey: {{ . }}
-          maxSkew: 1
-          whenUnsatisfiable: ScheduleAnyway
-          matchLabelKeys: [pod-template-hash]
-          labelSelector:
-            matchLabels:
-              {{- include "schedbus.selector" $me | nindent 14 }}
-        {{- end }}
+      {{- include "schedbus.podSpec" (list $ $own (dict "topologySpreadConstraints" $spread)) | nindent 6 }}
       containers:
         - name: {{ $service }}
-          image: "{{ $.Values.image.repository }}:{{ $.Values.image.tag | default $.Chart.AppVersion }}"
+          image: {{ include "schedbus.image" $ | quote }}
           imagePullPolicy: {{ $.Values.image.pullPolicy }}
           command: [schedbus, {{ $service }}]
           env:
-            {{- toYaml $settings.env | nindent 12 }}
+            {{- concat $settings.env (include "schedbus.extras" (list $ $own "extraEnv") | fromJsonArray) | toYaml | nindent 12 }}
           ports:
             - {name: http, containerPort: 8080}
             {{- if and (eq $service "cache") $.Values.karmada.enabled }}
@@ -74,10 +69,16 @@ spec:
             {{- range $folder, $_ := $settings.secrets }}
             - {name: {{ $folder }}, mountPath: /etc/schedbus/{{ $folder }}, readOnly: true}
             {{- end }}
+            {{- range include "schedbus.extras" (list $ $own "extraVolumeMounts") | fromJsonArray }}
+            - {{ toJson . }}
+            {{- end }}
       volumes:
         - {name: tmp, emptyDir: {sizeLimit: 16Mi}}
         {{- range $folder, $secret := $settings.secrets }}
         - {name: {{ $folder }}, secret: {{ toJson $secret }}}
+        {{- end }}
+        {{- range include "schedbus.extras" (list $ $own "extraVolumes") | fromJsonArray }}
+        - {{ toJson . }}
         {{- end }}
 ---
 apiVersion: policy/v1

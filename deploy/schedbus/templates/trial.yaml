@@ -1,24 +1,26 @@
 {{- with $trials := include "schedbus.trials" . | fromJsonArray }}
 {{- $name := include "schedbus.name" $ }}
-{{- $passwords := include "schedbus.trialPasswords" $ | fromJson }}
-{{- $users := include "schedbus.natsUsers" $ | fromJsonArray }}
 {{- $secret := dict }}
+{{- $passwords := dict }}
+{{- if not $.Values.trial.existingSecret }}
+{{- $passwords = include "schedbus.trialPasswords" $ | fromJson }}
+{{- end }}
 {{- range $user, $password := $passwords }}
 {{- $_ := set $secret (print $user "-password") $password }}
+{{- $_ = set $secret (ternary "url" $user (eq $user "redis")) (include "schedbus.trialUrl" (list $ $user $password)) }}
 {{- end }}
 
 {{- $accounts := list }}
-{{- range $users }}
-{{- $password := get $passwords . }}
-{{- $_ := set $secret . (printf "nats://%s:%s@%s-nats.%s.svc:4222" . $password $name $.Release.Namespace) }}
-{{- $accounts = append $accounts (printf "{user: %s, password: %q, permissions: {include \"%s.conf\"}}" . $password .) }}
+{{- range include "schedbus.natsUsers" $ | fromJsonArray }}
+{{- $password := ternary (get $passwords . | quote) (print "$QUOTED_" (upper .)) (hasKey $passwords .) }}
+{{- $accounts = append $accounts (printf "{user: %s, password: %s, permissions: {include \"%s.conf\"}}" . $password .) }}
 {{- end }}
 {{- $nats := list "port: 4222" "http_port: 8222" "jetstream: {store_dir: \"/data\"}" "authorization: {users: [" (join "\n" $accounts) "]}" }}
 {{- $_ := set $secret "nats.conf" (join "\n" $nats) }}
 
-{{- $redis := list "port 6379" "dir /data" "save \"\"" (print "requirepass " $passwords.redis) }}
+{{- $redis := list "port 6379" "dir /data" "save \"\"" }}
+{{- with $passwords.redis }}{{ $redis = append $redis (print "requirepass " .) }}{{ end }}
 {{- $_ = set $secret "redis.conf" (join "\n" $redis) }}
-{{- $_ = set $secret "url" (printf "redis://:%s@%s-redis.%s.svc:6379" $passwords.redis $name $.Release.Namespace) }}
 apiVersion: v1
 kind: Secret
 metadata:
@@ -55,7 +57,7 @@ spec:
         {{- merge $annotations $.Values.pods.annotations | toYaml | nindent 8 }}
     spec:
       automountServiceAccountToken: false
-      {{- include "schedbus.podSpec" $ | nindent 6 }}
+      {{- include "schedbus.podSpec" (list $ $own dict) | nindent 6 }}
       containers:
         - name: {{ $server }}
           image: {{ quote $own.image }}

@@ -1,4 +1,4 @@
-"""Reads a state stream in order, and fails rather than skip a message.
+"""Reads a stream in order, and fails rather than skip a message.
 
 It is an ordered consumer without the silent recovery: after any break the stream may have been
 replaced or rolled back, and only the caller knows what that means for its state.
@@ -16,7 +16,7 @@ from nats.aio.msg import Msg
 from nats.errors import Error as NatsError
 
 from schedbus.bus.pulls import SECOND, Limits, Pulls
-from schedbus.bus.streams import Stream
+from schedbus.bus.streams import NamedStream
 from schedbus.model.errors import UnavailableError
 from schedbus.runtime.clock import SYSTEM_CLOCK, Clock
 
@@ -39,14 +39,21 @@ class Consumer(msgspec.Struct):
 
 @asynccontextmanager
 async def read(
-    stream: Stream, after: int = 0, *, heartbeat: float = 1.0, clock: Clock = SYSTEM_CLOCK
+    stream: NamedStream,
+    after: int | datetime = 0,
+    *,
+    heartbeat: float = 1.0,
+    clock: Clock = SYSTEM_CLOCK,
 ) -> AsyncIterator["Reader"]:
     """Use as `async with read(stream) as reader`, then `async for batch in reader`."""
     bus = stream.bus
     client = await bus.client()
-    config = {
-        "deliver_policy": "by_start_sequence",
-        "opt_start_seq": after + 1,
+    start: dict[str, object] = (
+        {"deliver_policy": "by_start_time", "opt_start_time": after}
+        if isinstance(after, datetime)
+        else {"deliver_policy": "by_start_sequence", "opt_start_seq": after + 1}
+    )
+    config = start | {
         "ack_policy": "none",
         "mem_storage": True,
         "inactive_threshold": 60 * SECOND,
@@ -68,7 +75,12 @@ class Reader:
     """Yields what has arrived. An empty batch, one for each heartbeat, means that none is left."""
 
     def __init__(
-        self, stream: Stream, client: Client, consumer: Consumer, heartbeat: float, clock: Clock
+        self,
+        stream: NamedStream,
+        client: Client,
+        consumer: Consumer,
+        heartbeat: float,
+        clock: Clock,
     ) -> None:
         self.inbox = client.new_inbox()
         self.consumer = consumer

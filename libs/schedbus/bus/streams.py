@@ -34,6 +34,8 @@ class _State(msgspec.Struct):
     messages: int
     last_seq: int
     bytes: int = 0
+    first_seq: int = 0
+    first_ts: datetime | None = None
 
 
 class StreamInfo(msgspec.Struct):
@@ -41,6 +43,7 @@ class StreamInfo(msgspec.Struct):
 
     config: dict[str, Any]
     state: _State
+    created: datetime | None = None
     ts: datetime | None = None
     """The server's clock. NATS before 2.10 does not send it."""
 
@@ -63,11 +66,15 @@ class Stored(NamedTuple):
     data: bytes
 
 
+async def list_streams(bus: Bus, subject: str) -> dict[str, StreamInfo]:
+    found = await call(bus, "STREAM.LIST", {"subject": subject}, _Streams)
+    return {info.config["name"]: info for info in found.streams or ()}
+
+
 async def streams_of(bus: Bus) -> dict[str, StreamInfo]:
     """The cluster's state streams, by kind."""
-    found = await call(bus, "STREAM.LIST", {"subject": bus.subjects.within(">")}, _Streams)
     prefix = bus.subjects.stream("")
-    names = ((info.config["name"], info) for info in found.streams or ())
+    names = (await list_streams(bus, bus.subjects.within(">"))).items()
     return {name.removeprefix(prefix): info for name, info in names if name.startswith(prefix)}
 
 
@@ -87,17 +94,10 @@ def check_replication(server_version: str) -> None:
         )
 
 
-class Stream:
-    """The last event of each object of one kind, and that kind's marker."""
-
-    def __init__(self, bus: Bus, kind: str, storage: Storage | None = None) -> None:
-        """`storage` matters only to `ensure`."""
+class NamedStream:
+    def __init__(self, bus: Bus, name: str) -> None:
         self.bus = bus
-        self.kind = kind
-        self.name = bus.subjects.stream(kind)
-        self.marker_subject = bus.subjects.marker(kind)
-        self._everything = bus.subjects.within(f"{kind}.>")
-        self._storage = storage or Storage()
+        self.name = name
 
     async def info(self) -> StreamInfo | None:
         with _unless(Code.NO_STREAM):
@@ -108,6 +108,34 @@ class Stream:
         if (info := await self.info()) is None:
             raise UnavailableError(f"NATS: {self.name} is gone")
         return info
+
+    async def delete(self) -> None:
+        with _unless(Code.NO_STREAM):
+            async with manager(self.bus, f"deleting {self.name}") as streams:
+                await streams.delete_stream(self.name)
+
+    async def add_consumer(self, config: Mapping[str, object], reply: type[T]) -> T:
+        """A consumer has one copy, unless the account has no tier for that."""
+
+        async def create(replicas: int) -> T:
+            body = {"stream_name": self.name, "config": {**config, "num_replicas": replicas}}
+            return await call(self.bus, f"CONSUMER.CREATE.{self.name}", body, reply)
+
+        with _unless(Code.NO_TIER):
+            return await create(1)
+        return await create((await self.existing()).config["num_replicas"])
+
+
+class Stream(NamedStream):
+    """The last event of each object of one kind, and that kind's marker."""
+
+    def __init__(self, bus: Bus, kind: str, storage: Storage | None = None) -> None:
+        """`storage` matters only to `ensure`."""
+        super().__init__(bus, bus.subjects.stream(kind))
+        self.kind = kind
+        self.marker_subject = bus.subjects.marker(kind)
+        self._everything = bus.subjects.within(f"{kind}.>")
+        self._storage = storage or Storage()
 
     async def ensure(self, cluster_uid: str, replicas: int) -> StreamInfo:
         """Make the stream if there is none. Refuses a name that is bound to another cluster."""
@@ -137,22 +165,6 @@ class Stream:
                 f"--stream-max-bytes gives {self.kind}"
             )
         return await call(self.bus, f"STREAM.UPDATE.{self.name}", config, StreamInfo)
-
-    async def delete(self) -> None:
-        with _unless(Code.NO_STREAM):
-            async with manager(self.bus, f"deleting {self.name}") as streams:
-                await streams.delete_stream(self.name)
-
-    async def add_consumer(self, config: Mapping[str, object], reply: type[T]) -> T:
-        """A consumer has one copy, unless the account has no tier for that."""
-
-        async def create(replicas: int) -> T:
-            body = {"stream_name": self.name, "config": {**config, "num_replicas": replicas}}
-            return await call(self.bus, f"CONSUMER.CREATE.{self.name}", body, reply)
-
-        with _unless(Code.NO_TIER):
-            return await create(1)
-        return await create((await self.existing()).config["num_replicas"])
 
     async def last(self, subject: str) -> Stored | None:
         return await self._get(subject=subject)

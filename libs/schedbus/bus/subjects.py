@@ -11,6 +11,8 @@ from schedbus.model.pod import Pod
 NO_NODE = "_"
 WAITING_WORK = "waiting-work"
 """No kind's name has a dash, so this cannot be a user's own."""
+ALL_LIVE = ("*.*.>", "capacity.*")
+"""Not `>`, which would take in queries, and keep an asker from learning that no cache runs."""
 INBOX = "_INBOX"
 SERVICE_INBOX = "_INBOX.schedbus"
 """Apart from other clients' replies, so that permissions can keep observers out."""
@@ -65,6 +67,10 @@ class Subjects:
 
     def stream(self, kind: str) -> str:
         return f"schedbus-v1-{self.cluster}-{kind}"
+
+    @property
+    def history(self) -> str:
+        return f"schedbus-history-v1-{self.cluster}"
 
     def state(self, kind: str, namespace: str, name: str) -> str:
         return self.within(f"{kind}.{_place(namespace, name)}")

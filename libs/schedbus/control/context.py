@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
+from typing import Literal
 
 from schedbus.control.writer import Writer
 from schedbus.model.events import Action, Diff
@@ -18,6 +19,7 @@ class Context:
     """The controller's own notes in Redis, shared by its replicas. They can vanish at any time."""
     settings: Settings
     deadlines: list[timedelta] = field(default_factory=list)
+    remarks: set[Literal["gone", "skipped"]] = field(default_factory=set)
 
     def now(self) -> datetime:
         return datetime.now(UTC)
@@ -29,3 +31,11 @@ class Context:
     def wake_within(self, delay: timedelta) -> None:
         """Run this key again by then, even if this reconcile fails and its backoff is longer."""
         self.deadlines.append(delay)
+
+    def gone(self) -> None:
+        """No object stands for this key any more, so `schedbus shadow` should not count it."""
+        self.remarks.add("gone")
+
+    def skipped(self) -> None:
+        """This reconcile compared nothing, so for `schedbus shadow` the last verdict stands."""
+        self.remarks.add("skipped")

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from schedbus.bus.connection import Bus
 from schedbus.bus.rollcall import is_unwatched
@@ -9,6 +10,7 @@ from schedbus.bus.roster import Duty, Roster
 from schedbus.bus.streams import Stream, check_cluster
 from schedbus.control.context import Context
 from schedbus.control.controller import Controller
+from schedbus.control.first_pass import show_pulse
 from schedbus.control.waker import Waker
 from schedbus.control.workers import Workers
 from schedbus.control.writer import Writer
@@ -23,6 +25,7 @@ from schedbus.store.memory import Memory, scope
 from schedbus.store.queue import Queue
 from schedbus.store.reader import Cache, checkpoints
 from schedbus.store.throttle import Throttle
+from schedbus.store.verdicts import Verdicts
 
 
 async def manage(controllers: Sequence[Controller], settings: Settings, health: Health) -> None:
@@ -51,8 +54,9 @@ async def manage(controllers: Sequence[Controller], settings: Settings, health: 
         await run_all(
             roster.run(lambda: duties),
             *(
-                health.keep_running(bus.cluster, each.name, each.workers(health.replica).run)
+                health.keep_running(bus.cluster, name, task)
                 for each in parts
+                for name, task in each.tasks(health.replica).items()
             ),
         )
 
@@ -79,6 +83,7 @@ class _Parts:
         self._shared = shared
         self._queue = Queue(store, controller.name, dry_run=dry_run, lease=settings.key_lease)
         self._memory = Memory(store, controller.name, dry_run=dry_run)
+        self._verdicts = Verdicts(store, controller.name) if dry_run else None
         self._cache = Cache(
             store, settings.stale_after, optional=controller.optional, unwatched=unwatched
         )
@@ -95,15 +100,29 @@ class _Parts:
                 self._remembered_keys,
                 self._shared.settings.resync,
                 self._shared.settings.marker_interval,
+                verdicts=self._verdicts,
             ).run
             for kind in dict.fromkeys(trigger.kind for trigger in triggers)
         }
 
-    def workers(self, replica: str) -> Workers:
-        bus, count = self._shared.bus, self._shared.settings.workers
-        return Workers(
-            self._controller, self._queue, bus, replica, count, self._context, self._check_ready
+    def tasks(self, replica: str) -> dict[str, Duty]:
+        """What every replica runs."""
+        settings, verdicts = self._shared.settings, self._verdicts
+        workers = Workers(
+            self._controller,
+            self._queue,
+            self._shared.bus,
+            replica,
+            settings.workers,
+            self._context,
+            self._check_ready,
+            verdicts,
         )
+        tasks: dict[str, Duty] = {self.name: workers.run}
+        if verdicts:
+            pulse = partial(show_pulse, verdicts, self._check_ready, settings.resync)
+            tasks[f"{self.name}/pulse"] = pulse
+        return tasks
 
     def _context(self) -> Context:
         shared = self._shared
@@ -112,14 +131,19 @@ class _Parts:
 
     async def _remembered_keys(self) -> Iterable[str]:
         remembered = self._controller.remembered_keys
-        return await remembered(self._context()) if remembered else ()
+        keys = list(await remembered(self._context())) if remembered else []
+        return keys + await self._verdicts.unsettled_keys() if self._verdicts else keys
 
-    async def _check_ready(self) -> None:
+    async def _check_ready(self) -> list[str]:
+        """Returns the kinds of its triggers, but for those that count as empty."""
         shared = self._shared
         if not shared.cluster_uid:
             await shared.store.check_eviction()
             shared.cluster_uid = await shared.api.cluster_uid()
         stored = await checkpoints(shared.store)
+        usable = []
         for kind in self._controller.kinds:
             if self._cache.usable(kind, checkpoint := stored.get(kind.name)) and checkpoint:
                 check_cluster(shared.bus.cluster, checkpoint.cluster_uid, shared.cluster_uid)
+                usable.append(kind)
+        return [each.kind.name for each in self._controller.triggers if each.kind in usable]

@@ -13,6 +13,7 @@ from schedbus.bus.cursor import SERVICE_HEARTBEAT, Cursor, Segment
 from schedbus.bus.reader import Entry
 from schedbus.bus.streams import Stream
 from schedbus.control.backlog import Backlog
+from schedbus.control.first_pass import FirstPass
 from schedbus.control.triggers import Change, Memo, Trigger
 from schedbus.kinds import Kind
 from schedbus.model.audit import Place
@@ -25,6 +26,7 @@ from schedbus.runtime.tasks import run_all
 from schedbus.store.layout import new_token
 from schedbus.store.queue import Position, Queue
 from schedbus.store.reader import Cache
+from schedbus.store.verdicts import Verdicts
 
 log = structlog.get_logger()
 
@@ -54,11 +56,15 @@ class Waker:
     check_seconds: float
     """How often to look for lost writes, and for a resync that another trigger has asked for."""
     clock: Clock = SYSTEM_CLOCK
+    verdicts: Verdicts | None = None
 
     async def run(self, task_health: TaskHealth) -> None:
         self._task_health = task_health
         self._memos = [(trigger, Memo(trigger)) for trigger in self.triggers]
         self._waking = asyncio.Lock()
+        self._first_pass = self.verdicts and FirstPass(self.verdicts, self.cache, self.kind)
+        if self.verdicts:
+            await self.verdicts.fall_silent(self.kind.name)
         cursor = await self._begin()
         await self._wake((), await self._patiently(self.remembered_keys))
         await run_all(self._follow(cursor), self._keep_checking())
@@ -194,6 +200,8 @@ class Waker:
         """The position moves with the last of the keys, or a successor would skip the rest."""
         urgent, later = list(dict.fromkeys(fresh)), list(dict.fromkeys(resync))
         metrics.queue_adds.labels(*[self.queue.controller] * 2).inc(len(urgent) + len(later))
+        if self._first_pass:
+            await self._first_pass.wakes(urgent + later, self._read)
         reached = Position(
             token="",
             incarnation=self._incarnation,

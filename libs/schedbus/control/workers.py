@@ -19,6 +19,7 @@ from schedbus.runtime import metrics
 from schedbus.runtime.health import TaskHealth
 from schedbus.runtime.tasks import run_all, stop, wait
 from schedbus.store.queue import Lease, Queue
+from schedbus.store.verdicts import Verdicts
 
 log = structlog.get_logger()
 
@@ -35,8 +36,9 @@ class Workers:
     replica: str
     count: int
     new_context: Callable[[], Context]
-    check_ready: Callable[[], Awaitable[None]]
+    check_ready: Callable[[], Awaitable[object]]
     """Raises NotReadyError while the controller has to wait."""
+    verdicts: Verdicts | None = None
     _running: dict[Lease, tuple[asyncio.Task[None], float]] = field(default_factory=dict)
     _settling: set[Lease] = field(default_factory=set)
     """Their reconcile is over: the lease may have ended while the outcome is still to go out."""
@@ -133,6 +135,10 @@ class Workers:
         again = min(wishes).total_seconds() if wishes else None
         result: Result
         error = describe(ending)[:1000] if isinstance(ending, Exception) else None
+        if self.verdicts and "skipped" not in ctx.remarks:
+            exists = "gone" not in ctx.remarks
+            if look := await self.verdicts.record(lease.key, ctx.api.writes, error, exists=exists):
+                await self.queue.add([lease.key], after=look)
         if error is None:
             result = "success" if again is None else "requeue_after"
             delay = await self.queue.succeed(lease, again)

@@ -30,7 +30,8 @@ def diff(before: Mapping[str, Any], after: Mapping[str, Any], path: str = "") ->
 class Writer:
     """Each write names its own `diff`, which goes on the bus: keep env and the like out of it.
 
-    A write returns the stored object, or None in a dry run.
+    A write returns the stored object, or None in a dry run. There, a change with an empty diff is
+    no action.
     """
 
     def __init__(self, api: Api, throttle: Throttle, *, dry_run: bool) -> None:
@@ -39,6 +40,8 @@ class Writer:
         self._in_line = asyncio.Lock()
         self.dry_run = dry_run
         self.actions: list[Action] = []
+        self.writes: list[Action] = []
+        """The actions, but for those that the controller only reported."""
 
     async def get(self, resource: Resource, key: str) -> Json | None:
         return await self._call(lambda: self._api.get(resource, key))
@@ -91,7 +94,9 @@ class Writer:
 
     async def _write(self, action: Action, call: Callable[[], Awaitable[T]]) -> T | None:
         result = None if self.dry_run else await self._call(call)
-        self.actions.append(action)
+        if not self.dry_run or action.diff or action.verb in ("create", "delete"):
+            self.actions.append(action)
+            self.writes.append(action)
         return result
 
     async def _call(self, call: Callable[[], Awaitable[T]]) -> T:

@@ -80,6 +80,16 @@ query_seconds = Histogram(
     ("cluster", "query", "code"),
     buckets=_SECONDS,
 )
+# The names, labels and buckets of Karmada's own estimator, so that its dashboards carry over.
+karmada_requests = Counter(
+    "karmada_scheduler_estimator_estimating_request", "Calls from Karmada.", ("result", "type")
+)
+karmada_seconds = Histogram(
+    "karmada_scheduler_estimator_estimating_algorithm_duration_seconds",
+    "Time to answer Karmada.",
+    ("result", "type", "step"),
+    buckets=[0.001 * 2**power for power in range(10)],
+)
 
 queue_depth = Gauge(
     "workqueue_depth", "Keys that wait for a worker, on any replica.", (*_QUEUE, "priority")

@@ -47,6 +47,10 @@ def _namespaced_name(text: str) -> str:
     return text
 
 
+def _age(text: str) -> float:
+    return values.duration(text) and values.within(values.duration, (1, _YEAR))(text)
+
+
 @dataclass(frozen=True, kw_only=True)
 class Settings:
     cluster_name: str = _setting(
@@ -139,6 +143,12 @@ class Settings:
         "N",
         "How many deletes each kind's stream remembers.",
         values.within(values.whole, (1, 100_000_000)),
+    )
+    history: float = _setting(
+        0.0, "watcher", "DURATION", "Keep the live subjects this long, for `tail --since`.", _age
+    )
+    history_max_bytes: int = _setting(
+        256 * 2**20, "watcher", "SIZE", "The most of them to keep.", values.size
     )
     grpc: tuple[str, int] | None = _setting(
         None, "karmada", "ADDRESS", "Serve Karmada's Estimator here.", values.address

@@ -48,16 +48,21 @@ def words(text: str) -> tuple[str, ...]:
     return tuple(dict.fromkeys(word for each in text.split(",") if (word := each.strip())))
 
 
+def size(text: str) -> int:
+    """Bytes, from a quantity such as `16Mi`."""
+    if not 2**16 <= (count := nanos(text) // NANO) <= 2**50:
+        raise InputError(f"{text[:40]!r} is not between 64Ki and 1Pi")
+    return count
+
+
 def sizes_by_name(text: str) -> tuple[tuple[str, int], ...]:
     """Bytes, from `16Mi,pod=1Gi`. A size that has no name gets the empty one."""
     sizes: dict[str, int] = {}
     for word in words(text):
-        name, _, size = (part.strip() for part in word.rpartition("="))
+        name, _, amount = (part.strip() for part in word.rpartition("="))
         if name in sizes:
             raise InputError(f"{word[:80]!r} is a second size for {name[:80] or 'all the rest'}")
-        sizes[name] = nanos(size) // NANO
-        if not 2**16 <= sizes[name] <= 2**50:
-            raise InputError(f"{size[:40]!r} is not between 64Ki and 1Pi")
+        sizes[name] = size(amount)
     return tuple(sizes.items())
 
 

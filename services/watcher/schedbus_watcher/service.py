@@ -7,6 +7,7 @@ from typing import Any, NoReturn
 import msgspec
 
 from schedbus.bus.connection import Bus
+from schedbus.bus.history import History
 from schedbus.bus.roster import Duty, Roster
 from schedbus.bus.storage import Storage
 from schedbus.bus.streams import Stream, streams_of
@@ -46,7 +47,14 @@ async def run(settings: Settings, health: Health) -> None:
         roster = Roster(bus, health, "watcher", filters)
         deputy = Deputy(reflectors, roster, Witness(api, kinds, settings.stale_after), bus)
         health.ready[f"{bus.cluster}: standby"] = deputy.is_ready
+        limits = settings.history, settings.history_max_bytes, settings.stream_replicas
+        keep_history = partial(History(bus).keep, *limits, settings.marker_interval)
         await run_all(
+            *(
+                [health.keep_running(bus.cluster, "history", keep_history)]
+                if settings.history
+                else []
+            ),
             roster.run(lambda: deputy.offering(duties)),
             deputy.run(settings.marker_interval),
             _announce_version(api, roster),

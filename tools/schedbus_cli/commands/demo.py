@@ -32,7 +32,8 @@ _OUR_COMMANDS = (
     "schedbus nodes --group-by pool",
     "schedbus topology",
     "schedbus estimate --like statefulset/render",
-    "schedbus tail",
+    "schedbus whatif --drain gpu-1",
+    "schedbus tail pod --since 10m",
 )
 _KUBECTL_COMMANDS = (
     "kubectl get pods,podgroups -A",

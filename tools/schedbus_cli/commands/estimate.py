@@ -51,7 +51,7 @@ async def estimate(
       schedbus estimate -f deployment.yaml
       schedbus estimate -f job.yaml --check && kubectl apply -f job.yaml
       schedbus estimate -f job.yaml --grow gpu-1
-      schedbus estimate --like pod/stuck -n ml
+      schedbus estimate pod/stuck -n ml
       schedbus estimate --request cpu=2,nvidia.com/gpu=8 --tolerate nvidia.com/gpu
       helm template ./chart | schedbus estimate -f - --together
     """
@@ -61,7 +61,7 @@ async def estimate(
         flag = "--grow" if grow else "--server-dry-run"
         raise InputError(f"{flag} asks one cluster, so it cannot go with --all-clusters")
     workload = await described.read(settings, flags)
-    limit = MAX_PAGE if output == "json" else _NODES_IN_A_TABLE
+    limit = _NODES_IN_A_TABLE if output == "table" else MAX_PAGE
     query = workload.query(
         selector=described.selector,
         limit=limit,
@@ -69,7 +69,7 @@ async def estimate(
         grow=grow.removeprefix("node/"),
     )
     ask = report_fleet if all_clusters else report
-    answers = await ask(settings, workload, query, as_json=output == "json")
+    answers = await ask(settings, workload, query, output)
     if check:
         _check(answers, allow_inexact=allow_inexact, allow_unmodelled=allow_unmodelled)
 

@@ -1,18 +1,22 @@
 """`schedbus nodes`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Annotated
 
 import msgspec
 import typer
 
 from schedbus.client import Client
-from schedbus.model.answers import NodeSummary
-from schedbus.model.devices import IMPLICIT
+from schedbus.model.answers import Listing, NodeSummary
+from schedbus.model.errors import InputError
 from schedbus.runtime.settings import Settings
-from schedbus_cli import usage
-from schedbus_cli.options import AllowStale, Output, Selector, new_app, with_settings
-from schedbus_cli.output import amount, plain, print_json, table, warn_if_stale, warn_if_truncated
+from schedbus_cli import node_tables, usage
+from schedbus_cli.clusters import ask_every_cluster, each_named
+from schedbus_cli.display import Display
+from schedbus_cli.options import AllowStale, Selector, new_app, with_settings
+from schedbus_cli.output import staleness, truncation
+from schedbus_cli.pages import Page, Table
 
 app = new_app()
 
@@ -21,84 +25,107 @@ app = new_app()
 @with_settings("bus")
 async def nodes(
     settings: Settings,
-    name: Annotated[str, typer.Argument(help="One node, with its pods.", show_default=False)] = "",
+    display: Display,
+    name: Annotated[
+        list[str] | None, typer.Argument(help="These nodes, with their pods.", show_default=False)
+    ] = None,
     selector: Selector = "",
     group_by: Annotated[str, typer.Option(metavar="LABEL", help="Add up by this label.")] = "",
     sort: Annotated[
         str, typer.Option(metavar="BY", help="name, a resource or a class: the fullest first.")
     ] = "name",
     pods: Annotated[bool, typer.Option("--pods", help="List each node's pods.")] = False,
+    all_clusters: Annotated[
+        bool, typer.Option("--all-clusters", help="List every cluster on the bus.")
+    ] = False,
     allow_stale: AllowStale = False,
-    output: Output = "table",
 ) -> None:
     """Show what each node's pods request, out of what it can allocate."""
+    if name and all_clusters:
+        raise InputError("a node's name is one cluster's; with --all-clusters, choose with -l")
+    layout = _Layout(display, group_by, sort, pods or bool(name), bool(selector), all_clusters)
+
+    async def ask(client: Client) -> Listing[NodeSummary]:
+        return await each_named(
+            name,
+            lambda one: client.nodes(
+                one, selector=selector, pods=layout.pods, allow_stale=allow_stale
+            ),
+        )
+
+    async def page() -> Page:
+        if all_clusters:
+            return layout.page(*await ask_every_cluster(settings, ask))
+        return layout.page({settings.cluster_name: await ask(client)}, {})
+
     async with Client(settings) as client:
-        answer = await client.nodes(
-            name, selector=selector, pods=pods or bool(name), allow_stale=allow_stale
+        await display.show(page)
+
+
+@dataclass
+class _Layout:
+    display: Display
+    group_by: str
+    sort: str
+    pods: bool
+    chosen: bool
+    all_clusters: bool
+
+    def page(self, answers: Mapping[str, Listing[NodeSummary]], missing: dict[str, str]) -> Page:
+        placed = [(cluster, node) for cluster, each in answers.items() for node in each.items]
+        items = [node for _, node in placed]
+        total = usage.add_up("TOTAL", items)
+        groups = usage.group_by(self.group_by, items) if self.group_by else []
+        if self.sort != "name":
+            resources = usage.sort_resources(self.sort, total)
+
+            def emptiness(row: NodeSummary | usage.Group) -> float:
+                return -max(usage.share(row, each) for each in resources)
+
+            placed.sort(key=lambda each: emptiness(each[1]))
+            groups.sort(key=emptiness)
+            for each in answers.values():
+                each.items.sort(key=emptiness)
+        data: dict[str, object] = {"clusters": list(answers.values()), "unanswered": missing}
+        if not self.all_clusters:
+            data = msgspec.to_builtins(answers[next(iter(answers))])
+        warnings = [line for each in answers.values() for line in staleness(each.stale, each.as_of)]
+        warnings += [f"This lacks cluster {name}: {why}" for name, why in missing.items()]
+        return Page(
+            data=data | {"total": total} | ({"groups": groups} if self.group_by else {}),
+            cluster=", ".join(answers),
+            parts=self._parts(placed, groups, total),
+            sheet=self._sheet(placed, groups, total),
+            warnings=[*warnings, *truncation(items)],
         )
-    total = usage.add_up("TOTAL", answer.items)
-    groups = usage.group_by(group_by, answer.items) if group_by else []
-    if sort != "name":
-        resources = usage.sort_resources(sort, total)
-        answer.items.sort(key=lambda node: -max(usage.share(node, each) for each in resources))
-        groups.sort(key=lambda group: -max(usage.share(group, each) for each in resources))
-    if output == "json":
-        grouped = {"groups": groups} if group_by else {}
-        print_json(msgspec.to_builtins(answer) | {"total": total} | grouped)
-        return
-    warn_if_stale(answer.stale, answer.as_of)
-    warn_if_truncated(answer.items)
-    if not answer.items:
-        print("No node matches." if selector else "The cluster has no nodes.")
-        return
-    print(_groups(group_by, groups, total) if group_by else _nodes(answer.items, total))
-    if pods or name:
-        print(f"\n{_pods(answer.items, usage.columns(total))}")
 
+    def _parts(
+        self, placed: list[node_tables.Placed], groups: list[usage.Group], total: usage.Group
+    ) -> list[Table | str]:
+        if not placed:
+            return ["No node matches." if self.chosen else "The cluster has no nodes."]
+        totals = not self.display.no_headers
+        if self.group_by:
+            first = node_tables.groups(self.group_by, [*groups, *[total] * totals], total)
+        else:
+            first = self._own(
+                node_tables.nodes(placed, total, wide=self.display.wide, totals=totals)
+            )
+        if not self.pods:
+            return [first]
+        pods = self._own(node_tables.pods(placed, total))
+        return [first, pods if pods.rows else "No pods."]
 
-def _nodes(items: Sequence[NodeSummary], total: usage.Group) -> str:
-    columns = usage.columns(total)
-    rows = [
-        (node.name, usage.condition(node), *_cells(node, columns), usage.taints(node) or "-")
-        for node in items
-    ]
-    if len(items) > 1:
-        rows.append((total.name, f"{total.nodes} nodes", *_cells(total, columns), ""))
-    return table(("NAME", "STATUS", *_titles(columns), "TAINTS"), rows)
+    def _sheet(
+        self, placed: list[node_tables.Placed], groups: list[usage.Group], total: usage.Group
+    ) -> Table | None:
+        if self.display.output != "csv":
+            return None
+        if self.pods:
+            return self._own(node_tables.pods(placed, total, exact=True))
+        if self.group_by:
+            return node_tables.group_sheet(self.group_by, groups, total)
+        return self._own(node_tables.node_sheet(placed, total))
 
-
-def _groups(label: str, groups: Sequence[usage.Group], total: usage.Group) -> str:
-    columns = usage.columns(total)
-    rows = [(each.name, each.nodes, *_cells(each, columns)) for each in (*groups, total)]
-    return table((plain(label), "NODES", *_titles(columns)), rows)
-
-
-def _pods(items: Sequence[NodeSummary], resources: Sequence[str]) -> str:
-    columns = [name for name in resources if name != "pods" and not name.startswith(IMPLICIT)]
-    rows = [
-        (
-            node.name,
-            f"{pod.namespace}/{pod.name}",
-            pod.phase + ("" if pod.counted else " (not counted)"),
-            *(amount(name, pod.request[name]) if name in pod.request else "-" for name in columns),
-        )
-        for node in items
-        for pod in node.pods or ()
-    ]
-    return table(("NODE", "POD", "PHASE", *_titles(columns)), rows) if rows else "No pods."
-
-
-def _titles(columns: Sequence[str]) -> list[str]:
-    return [plain(title) for title in usage.titles(columns).values()]
-
-
-def _cells(row: NodeSummary | usage.Group, columns: Sequence[str]) -> list[str]:
-    cells = []
-    for name in columns:
-        requested, allocatable = usage.use_of(row, name)
-        percent = f" ({requested * 100 // allocatable}%)" if allocatable else ""
-        both = f"{amount(name, requested)}/{amount(name, allocatable)}"
-        if devices := usage.devices_of(row, name):
-            percent = f" ({devices.free} free)"
-        cells.append(both + percent if allocatable or requested else "-")
-    return cells
+    def _own(self, table: Table) -> Table:
+        return table if self.all_clusters else table.without_first()

@@ -10,7 +10,7 @@ from schedbus.runtime.settings import Settings
 from schedbus_cli.describing import WorkloadOptions
 from schedbus_cli.explain import explain
 from schedbus_cli.options import Output, duration_option, new_app, with_settings
-from schedbus_cli.output import print_json
+from schedbus_cli.output import DATA_FORMS, print_data
 from schedbus_cli.planning import reserved
 
 app = new_app()
@@ -41,8 +41,8 @@ async def reserve(
     workload = await described.read(settings, flags)
     async with Client(settings) as client:
         answer = await client.reserve(name, workload, ttl=seconds, selector=described.selector)
-    if output == "json":
-        print_json(answer)
+    if output in DATA_FORMS:
+        print_data(answer, output)
     else:
         print(reserved(answer))
         if answer.estimate and not answer.estimate.fits:

@@ -6,11 +6,12 @@ from typing import Annotated
 import typer
 
 from schedbus.bus.connection import Bus
+from schedbus.bus.history import History
 from schedbus.bus.streams import Stream, streams_of
 from schedbus.runtime.settings import Settings
 from schedbus.store.connection import Store
 from schedbus_cli.options import Output, new_app, with_settings
-from schedbus_cli.output import print_json
+from schedbus_cli.output import DATA_FORMS, print_data
 
 app = new_app()
 
@@ -35,8 +36,9 @@ async def reset(
         kinds = sorted(await streams_of(bus))
         for kind in kinds:
             await Stream(bus, kind).delete()
+        streams = len(kinds) + await History(bus).drop()
         keys = await store.drop_everything()
-    if output == "json":
-        print_json({"cluster": name, "streams": len(kinds), "keys": keys})
+    if output in DATA_FORMS:
+        print_data({"cluster": name, "streams": streams, "keys": keys}, output)
     else:
-        print(f"Dropped {len(kinds)} streams and {keys} Redis keys of cluster {name}.")
+        print(f"Dropped {streams} streams and {keys} Redis keys of cluster {name}.")

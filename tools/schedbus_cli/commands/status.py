@@ -14,7 +14,7 @@ from schedbus.runtime.settings import Settings
 from schedbus.status import awaits_sync, gather_status
 from schedbus.store.connection import Store
 from schedbus_cli.options import Output, duration_option, new_app, with_settings
-from schedbus_cli.output import ago, plain, print_json, table
+from schedbus_cli.output import DATA_FORMS, ago, plain, print_data, table
 from schedbus_cli.queues import queue_table
 
 app = new_app()
@@ -43,8 +43,8 @@ async def status(
             if found.ready or late:
                 break
             await asyncio.sleep(0.2)
-    if output == "json":
-        print_json(found)
+    if output in DATA_FORMS:
+        print_data(found, output)
     else:
         print(render(found))
     raise typer.Exit(0 if found.ready else 1)
@@ -81,7 +81,7 @@ def render(found: Status) -> str:
         rows = [(r.service, r.id, r.version, ",".join(r.holds) or "-") for r in found.replicas]
         parts.append(table(("SERVICE", "REPLICA", "VERSION", "HOLDS"), rows))
     if found.queues:
-        parts.append(queue_table(found.queues))
+        parts.append(str(queue_table(found.queues)))
     stubs = [
         f"{each.kind} {key} is only a stub on the bus: {why}"
         for each in found.kinds

@@ -2,18 +2,29 @@
 
 import asyncio
 import sys
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, aclosing
+from dataclasses import dataclass, field
 from typing import Annotated
 
+import msgspec
 import typer
 
 from schedbus.bus.connection import Bus
+from schedbus.bus.history import Replay
+from schedbus.model.errors import InputError
 from schedbus.model.labels import parse_selector
 from schedbus.runtime.settings import Settings
 from schedbus.runtime.tasks import run_all
 from schedbus_cli.live import Sieve, decode, gap_line, known_kind, line
-from schedbus_cli.options import Namespace, Output, Selector, new_app, with_settings
-from schedbus_cli.output import plain
+from schedbus_cli.options import (
+    Namespaces,
+    Output,
+    Selector,
+    duration_option,
+    new_app,
+    with_settings,
+)
+from schedbus_cli.output import ago, as_yaml, plain
 
 app = new_app()
 
@@ -22,6 +33,7 @@ app = new_app()
 @with_settings("bus")
 async def tail(
     settings: Settings,
+    namespaces: Namespaces,
     kind: Annotated[
         str,
         typer.Argument(
@@ -34,8 +46,11 @@ async def tail(
         typer.Option("--type", metavar="TYPE", help="Such as deleted, or error. Repeatable."),
     ] = None,
     view: Annotated[str, typer.Option(metavar="NAME", help="Pods in or leaving this view.")] = "",
-    namespace: Namespace = "",
     selector: Selector = "",
+    since: Annotated[
+        str, typer.Option(metavar="DURATION", help="Begin this far back, in the history.")
+    ] = "",
+    follow: Annotated[bool, typer.Option(help="With --since: go on with what is live.")] = True,
     count: Annotated[
         int, typer.Option(min=0, metavar="N", help="Stop after this many; 0 never.")
     ] = 0,
@@ -43,45 +58,84 @@ async def tail(
 ) -> None:
     """Follow the live subjects, a line for each message. With -o json, the messages as they are.
 
-    What is published while we are not connected is not shown later. Each such gap is reported on
-    standard error.
+    Without --since, what is published while we are not connected is not shown later. Each gap is
+    reported on standard error.
     """
+    if not (follow or since):
+        raise InputError("--no-follow needs --since, such as --since 10m")
+    seconds = duration_option("--since", since) if since else None
     chosen = frozenset(each for text in types or () for each in text.split(","))
     known = known_kind(kind)
-    sieve = Sieve(known or kind, node, chosen, view, namespace, parse_selector(selector))
+    sieve = Sieve(known or kind, node, chosen, view, namespaces.only, parse_selector(selector))
     if kind and not known:
-        print(f"{kind} is not built in: it shows only if a watcher has it.", file=sys.stderr)
-    done, shown = asyncio.Event(), 0
-    shown_at_gap = None
+        _say(f"{kind} is not built in: it shows only if a watcher has it.")
+    printer = _Printer(sieve, output, count)
+    async with Bus(settings) as bus:
+        work = _listen(bus, printer) if seconds is None else _replay(bus, printer, seconds, follow)
+        await run_all(work, printer.done.wait())
 
-    def show(subject: str, data: bytes) -> None:
-        nonlocal shown
-        message = decode(subject, data)
-        if message is None or done.is_set() or not sieve.passes(message):
+
+@dataclass
+class _Printer:
+    sieve: Sieve
+    output: str
+    count: int
+    done: asyncio.Event = field(default_factory=asyncio.Event)
+    _shown: int = 0
+    _shown_at_gap: int | None = None
+
+    def show(self, subject: str, data: bytes) -> None:
+        if self.done.is_set() or not self.sieve.hears(subject):
             return
+        if (message := decode(subject, data)) is None or not self.sieve.passes(message):
+            return
+        if self.output == "yaml":
+            text = f"---\n{as_yaml(msgspec.json.decode(data))}".rstrip()
+        else:
+            text = data.decode(errors="replace") if self.output == "json" else line(message)
         try:
-            print(data.decode(errors="replace") if output == "json" else line(message), flush=True)
+            print(text, flush=True)
         except BrokenPipeError:
-            done.set()
-        if (shown := shown + 1) == count:
-            done.set()
+            self.done.set()
+        self._shown += 1
+        if self._shown == self.count:
+            self.done.set()
 
-    def note(problem: str | None) -> None:
-        print(
-            plain(f"Not connected: {problem}" if problem else "Connected again."), file=sys.stderr
-        )
+    def note_gap(self, cause: str) -> None:
+        if self._shown_at_gap != self._shown:  # One notice stands for all between two lines.
+            self._shown_at_gap = self._shown
+            _say(gap_line(cause))
 
-    def note_gap(cause: str) -> None:
-        nonlocal shown_at_gap
-        if shown_at_gap != shown:  # One notice stands for all the losses between two lines.
-            shown_at_gap = shown
-            print(gap_line(cause), file=sys.stderr, flush=True)
 
-    async with Bus(settings) as bus, AsyncExitStack() as stack:
-        bus.on_loss = note_gap
-        subjects = [bus.subjects.live(each) for each in sieve.subjects]
+async def _listen(bus: Bus, printer: _Printer) -> None:
+    bus.on_loss = printer.note_gap
+    subjects = [bus.subjects.live(each) for each in printer.sieve.subjects]
+    async with AsyncExitStack() as stack:
         for subject in subjects:
-            await stack.enter_async_context(bus.subscription(subject, show))
+            await stack.enter_async_context(bus.subscription(subject, printer.show))
         await bus.flush()
-        print(f"Following {' and '.join(subjects)}", file=sys.stderr, flush=True)
-        await run_all(bus.keep_connected(note), done.wait())
+        _say(f"Following {' and '.join(subjects)}")
+        await bus.keep_connected(_note_connection)
+
+
+async def _replay(bus: Bus, printer: _Printer, seconds: float, follow: bool) -> None:
+    replay = await Replay.open(bus, seconds)
+    if reach := replay.short_of:
+        began = f"{reach.since.astimezone():%Y-%m-%d %H:%M:%S} ({ago(reach.since)})"
+        _say(f"The history goes back only to {began}: {reach.limit}.")
+    if follow:
+        _say(f"Following the history of cluster {bus.cluster}")
+        entries = replay.onwards(printer.note_gap, _note_connection)
+    else:
+        entries = replay.past(printer.note_gap)
+    async with aclosing(entries):
+        async for entry in entries:
+            printer.show(entry.subject, entry.data)
+
+
+def _note_connection(problem: str | None) -> None:
+    _say(f"Not connected: {problem}" if problem else "Connected again.")
+
+
+def _say(text: str) -> None:
+    print(plain(text), file=sys.stderr, flush=True)

@@ -9,16 +9,11 @@ from schedbus.client import Client
 from schedbus.model.relevance import other_mode
 from schedbus.model.zones import Fingerprint, NodeTopology, ZoneAmounts
 from schedbus.runtime.settings import Settings
-from schedbus_cli.options import AllowStale, Output, Selector, new_app, with_settings
-from schedbus_cli.output import (
-    ago,
-    amount,
-    plain,
-    print_json,
-    table,
-    warn_if_stale,
-    warn_if_truncated,
-)
+from schedbus_cli.clusters import each_named
+from schedbus_cli.display import Display
+from schedbus_cli.options import AllowStale, Selector, new_app, with_settings
+from schedbus_cli.output import ago, amount, plain, staleness, truncation
+from schedbus_cli.pages import Page, Table
 
 app = new_app()
 
@@ -36,26 +31,41 @@ _MEANINGS = {
 @with_settings("bus")
 async def topology(
     settings: Settings,
-    name: Annotated[str, typer.Argument(help="One node, in detail.", show_default=False)] = "",
+    display: Display,
+    name: Annotated[
+        list[str] | None, typer.Argument(help="These nodes, in detail.", show_default=False)
+    ] = None,
     selector: Selector = "",
     allow_stale: AllowStale = False,
-    output: Output = "table",
 ) -> None:
     """Show each node's NUMA zones, and whether they reflect the pods that run there."""
+
+    async def page() -> Page:
+        answer = await each_named(
+            name, lambda one: client.topology(one, selector=selector, allow_stale=allow_stale)
+        )
+        parts: list[Table | str]
+        if not answer.items:
+            parts = [f"No {'matching ' if selector else ''}node has a NodeResourceTopology."]
+        elif name:
+            parts = [
+                part for each in answer.items for part in detail(each, timed=not display.watch)
+            ]
+        else:
+            parts = overview(answer.items)
+        return Page(
+            data=answer,
+            cluster=settings.cluster_name,
+            parts=parts,
+            sheet=_zones(answer.items, exact=True),
+            warnings=[*staleness(answer.stale, answer.as_of), *truncation(answer.items)],
+        )
+
     async with Client(settings) as client:
-        answer = await client.topology(name, selector=selector, allow_stale=allow_stale)
-    if output == "json":
-        print_json(answer)
-        return
-    warn_if_stale(answer.stale, answer.as_of)
-    warn_if_truncated(answer.items)
-    if not answer.items:
-        print(f"No {'matching ' if selector else ''}node has a NodeResourceTopology.")
-    else:
-        print(detail(answer.items[0]) if name else overview(answer.items))
+        await display.show(page)
 
 
-def overview(items: Sequence[NodeTopology]) -> str:
+def overview(items: Sequence[NodeTopology]) -> list[Table | str]:
     rows = [
         (
             item.name,
@@ -85,16 +95,16 @@ def overview(items: Sequence[NodeTopology]) -> str:
         if item.fingerprint.state == "mismatch"
         for note in (_hashed(item.fingerprint.pods), *_advice(item.fingerprint))
     ]
-    return "\n".join([table(header, rows), *(["", *notes] if notes else [])])
+    return [Table(header, rows), "\n".join(notes)]
 
 
-def detail(item: NodeTopology) -> str:
+def detail(item: NodeTopology, *, timed: bool = True) -> list[Table | str]:
     found = item.fingerprint
     facts = {
         "Name": item.name,
         "Policy": item.policy,
         "Scope": item.scope,
-        "Last sync": ago(item.last_sync),
+        "Last sync": ago(item.last_sync) if timed else str(item.last_sync or "never"),
         "Fingerprint": f"{found.state}: {_MEANINGS[found.state]}",
         "  Reported": found.reported or "-",
         "  Computed": f"{found.computed} (method {found.method}, {found.informer_mode} mode)",
@@ -104,18 +114,20 @@ def detail(item: NodeTopology) -> str:
         lines += [f"  Advice:     {text}" for text in _advice(found)]
         lines.append(f"  Pods hashed:{'' if found.pods else ' none'}")
         lines += [f"    {plain(pod)}" for pod in found.pods]
-    return "\n".join([*lines, "", _zones(item.zones)])
+    zones = _zones([item], exact=False).without_first()
+    return ["\n".join(lines), zones if zones.rows else "No zones."]
 
 
-def _zones(zones: Sequence[ZoneAmounts]) -> str:
+def _zones(items: Sequence[NodeTopology], *, exact: bool) -> Table:
     rows = []
-    for zone in zones:
+    for node, zone in ((item.name, zone) for item in items for zone in item.zones):
         sides = (zone.available, zone.allocatable, zone.capacity)
         for name in sorted(set().union(*sides)) or ["-"]:
-            cells = (amount(name, side[name]) if name in side else "-" for side in sides)
-            rows.append((zone.name, zone.type, name, *cells))
-    header = ("ZONE", "TYPE", "RESOURCE", "AVAILABLE", "ALLOCATABLE", "CAPACITY")
-    return table(header, rows) if rows else "No zones."
+            rounded = (amount(name, side[name]) if name in side else "-" for side in sides)
+            cells = (side.get(name) for side in sides) if exact else rounded
+            rows.append((node, zone.name, zone.type, name, *cells))
+    header = ("NODE", "ZONE", "TYPE", "RESOURCE", "AVAILABLE", "ALLOCATABLE", "CAPACITY")
+    return Table(header, rows, keys=4)
 
 
 def _free(zones: Sequence[ZoneAmounts], resource: str) -> str:

@@ -24,24 +24,27 @@ from schedbus_cli.options import new_app, with_settings
 from schedbus_cli.output import plain
 from schedbus_reconciler.service import chosen_controllers
 from schedbus_sandbox.programs import find_program
-from schedbus_sandbox.services import PROGRAMS, start_services
+from schedbus_sandbox.services import HISTORY_SECONDS, PROGRAMS, start_services
 from schedbus_sandbox.supervisor import Supervisor
 
 app = new_app()
 
-_ACCEPTED = ("kube", "filter", "reconciler", "cluster_name", "kinds", "log_level", "stale_after")
+_ACCEPTED = (
+    *("kube", "filter", "reconciler", "cluster_name", "kinds", "log_level", "stale_after"),
+    *("history", "history_max_bytes"),
+)
 _COMMANDS = (
     "schedbus top",
     "schedbus pending",
     "schedbus nodes",
     "schedbus estimate --request cpu=2,memory=4Gi",
-    "schedbus tail",
+    "schedbus tail --since 10m",
 )
 _FIRST_SYNC_SECONDS = 30.0
 
 
 @app.command()
-@with_settings(*_ACCEPTED, controllers="none")
+@with_settings(*_ACCEPTED, controllers="none", history="1h")
 def up(flags: dict[str, str]) -> None:
     """Run it all on your own cluster, with a local NATS and Redis.
 
@@ -60,6 +63,7 @@ def up(flags: dict[str, str]) -> None:
 def _chosen(flags: Mapping[str, str]) -> Settings:
     """Unlike other commands, `up` takes nothing from a `demo` or an `up` that is running."""
     given = read_given(flags)
+    given.setdefault("history", HISTORY_SECONDS)
     settings = Settings(**given)
     if "controllers" not in given and not settings.dry_run:
         settings = replace(settings, controllers=())
@@ -102,7 +106,11 @@ async def _run(settings: Settings, supervisor: Supervisor) -> NoReturn:
     while bulletins.is_syncing(status := await look()) and time.monotonic() < deadline:  # noqa: ASYNC110
         await asyncio.sleep(0.2)
     say(f"\n{bulletins.overview(status)}\n")
-    say(invite(supervisor, settings, _COMMANDS))
+    say(
+        invite(
+            supervisor, settings, (*_COMMANDS, *["schedbus shadow --wait 1m"] * settings.dry_run)
+        )
+    )
     while True:
         await asyncio.sleep(2)
         before, status = status, await look()

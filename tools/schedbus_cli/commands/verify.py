@@ -19,7 +19,7 @@ from schedbus.store.connection import Store
 from schedbus.store.layout import state_of
 from schedbus.store.reader import Cache, checkpoints
 from schedbus_cli.options import AllowStale, Output, duration_option, new_app, with_settings
-from schedbus_cli.output import print_json, table
+from schedbus_cli.output import DATA_FORMS, print_data, table
 from schedbus_cli.verification import Difference, Verifier
 
 app = new_app()
@@ -62,8 +62,8 @@ async def verify(
                 cache.usable(kind, stored.get(name))
                 counts[name], differences = await verifier.compare(kind)
                 found += differences
-    if output == "json":
-        print_json({"ok": not found, "checked": counts, "differences": found})
+    if output in DATA_FORMS:
+        print_data({"ok": not found, "checked": counts, "differences": found}, output)
     else:
         print(_render(counts, found))
     raise typer.Exit(1 if found else 0)

@@ -8,8 +8,10 @@ from schedbus.model.errors import InputError
 from schedbus.runtime.settings import Settings
 from schedbus.store.connection import Store
 from schedbus.store.queue import all_queues
+from schedbus_cli.display import Display
 from schedbus_cli.options import Output, new_app, with_settings
-from schedbus_cli.output import print_json
+from schedbus_cli.output import DATA_FORMS, print_data
+from schedbus_cli.pages import Page
 from schedbus_cli.queues import failing_table, queue_table
 
 app = new_app()
@@ -20,24 +22,28 @@ app = new_app()
 async def workqueue(
     context: typer.Context,
     settings: Settings,
+    display: Display,
     limit: Annotated[
         int, typer.Option(min=0, max=10_000, metavar="N", help="Failing keys to list, a queue.")
     ] = 100,
-    output: Output = "table",
 ) -> None:
     """Show each controller's queue, and the keys that are failing with their errors."""
     if context.invoked_subcommand:
         return
-    async with Store(settings) as store:
+
+    async def page() -> Page:
         queues = [await each.status(limit) for each in await all_queues(store)]
-    if output == "json":
-        print_json({"items": queues})
-    elif not queues:
-        print(f"No controller has run for cluster {settings.cluster_name}.")
-    else:
-        print(queue_table(queues))
-        if any(each.failing for each in queues):
-            print(f"\n{failing_table(queues)}")
+        counts, failing = queue_table(queues), failing_table(queues)
+        nothing = f"No controller has run for cluster {settings.cluster_name}."
+        return Page(
+            data={"items": queues},
+            cluster=settings.cluster_name,
+            parts=[each for each in (counts, failing) if each.rows] or [nothing],
+            sheet=counts,
+        )
+
+    async with Store(settings) as store:
+        await display.show(page)
 
 
 @app.command()
@@ -65,8 +71,8 @@ async def retry(
                 woken.append(
                     {"controller": each.controller, "dryRun": each.dry_run, "keys": chosen}
                 )
-                if output == "table":
+                if output not in DATA_FORMS:
                     name = each.controller + (" (dry run)" if each.dry_run else "")
                     print(f"{name}: queued {len(chosen)} {'key' if len(chosen) == 1 else 'keys'}")
-    if output == "json":
-        print_json({"items": woken})
+    if output in DATA_FORMS:
+        print_data({"items": woken}, output)

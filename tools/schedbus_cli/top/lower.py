@@ -10,6 +10,7 @@ from schedbus.model.usage import UsageReport
 from schedbus.model.waiting import Explanation, Pending
 from schedbus_cli import live, shares, waiting
 from schedbus_cli.output import plain
+from schedbus_cli.pages import as_text
 from schedbus_cli.top.feed import GAP
 from schedbus_cli.top.text import wrapped
 from schedbus_cli.top.work import WorkFeed
@@ -32,9 +33,9 @@ def work_page(feed: WorkFeed, width: int) -> list[Text]:
     if answer is None:
         return [Text(plain(f"!! {feed.problem}"), "bold red") if feed.problem else Text("Loading…")]
     if isinstance(answer, UsageReport):
-        text = shares.report(answer, "namespace")
+        text = as_text(shares.report(answer, "namespace"), headers=True)
     else:
-        text = waiting.pending_table(answer.items) if answer.items else "Nothing waits."
+        text = str(waiting.pending_table(answer.items)) if answer.items else "Nothing waits."
     return [Text(line) for line in text.split("\n")] + _gaps(answer)
 
 

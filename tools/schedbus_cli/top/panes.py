@@ -9,6 +9,7 @@ from schedbus.model.status import Status
 from schedbus_cli import usage
 from schedbus_cli.commands import topology
 from schedbus_cli.output import amount, plain, table
+from schedbus_cli.pages import as_text
 from schedbus_cli.queues import queue_name, queue_table, retry_in
 from schedbus_cli.top.feed import Detail
 from schedbus_cli.top.table import gauge
@@ -31,7 +32,7 @@ def node_page(detail: Detail, width: int) -> list[Text]:
     if isinstance(detail.topology, str):
         zones = plain(f"None: {detail.topology}")
     else:
-        zones = topology.detail(detail.topology).partition("\n")[2]
+        zones = as_text(topology.detail(detail.topology), headers=True).partition("\n")[2]
     labels = "\n".join(plain(f"{key}={value}") for key, value in sorted(node.labels.items()))
     for title, text in (
         (f"Pods ({len(node.pods or ())})", _pods(node, width)),
@@ -45,7 +46,7 @@ def node_page(detail: Detail, width: int) -> list[Text]:
 def queue_page(status: Status | None, width: int) -> list[Text]:
     if status is None or not status.queues:
         return [Text("No controller has run." if status else "Waiting for the cache.", "dim")]
-    lines = _lines(queue_table(status.queues), width)
+    lines = _lines(str(queue_table(status.queues)), width)
     for queue in status.queues:
         for each in queue.failing:
             retry = f", retry {retry_in(each)}" if each.retry_at else ""

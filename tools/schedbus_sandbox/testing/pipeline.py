@@ -12,6 +12,7 @@ from typing import Any, Literal, Self, TypeVar
 import msgspec
 
 from schedbus.bus.connection import Bus
+from schedbus.bus.history import History
 from schedbus.bus.streams import Stream, streams_of
 from schedbus.client import Client
 from schedbus.control import Controller
@@ -120,6 +121,7 @@ class Pipeline:
         """Drop the cluster's streams and keys."""
         for kind in await streams_of(self.bus):
             await Stream(self.bus, kind).delete()
+        await History(self.bus).drop()
         await self.store.drop_everything()
 
     async def status(self) -> Status:

@@ -130,5 +130,8 @@ def _handler(name: str, members: Mapping[str, Member]) -> "grpc.RpcMethodHandler
         finally:
             seconds = time.perf_counter() - started
             metrics.query_seconds.labels(cluster, name, code).observe(seconds)
+            result = "success" if code == 200 else "error"
+            metrics.karmada_requests.labels(result, name).inc()
+            metrics.karmada_seconds.labels(result, name, "Total").observe(seconds)
 
     return grpc.unary_unary_rpc_method_handler(handle)

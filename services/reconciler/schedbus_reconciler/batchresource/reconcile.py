@@ -32,15 +32,19 @@ _LONGEST_WAIT_SECONDS = 24 * 3600
 async def reconcile(key: str, ctx: Context) -> None:
     config_key = ctx.settings.colocation_config
     config_map = await ctx.cache.get(COLOCATION, config_key)
+    if "/" in key:  # No node's name has one.
+        ctx.gone()
     if key == config_key:
         await memory.check_config(ctx, config_map)
         return
-    if "/" in key:  # No node's name has one.
+    if "/" in key:
         if await ctx.cache.get(COLOCATION, key):
             raise TerminalError(f"the watcher's --colocation-config is {key}, not {config_key}")
         return
     node = await ctx.cache.get(NODE, key)
     metric = await ctx.cache.get(NODEMETRIC, key)
+    if node is None:
+        ctx.gone()
     run = _Pass(ctx, key)
     await run.aim(config_map, node, metric)
     try:
@@ -83,6 +87,8 @@ class _Pass:
         if cached is None:
             return
         age = (self.ctx.now() - context.last_sync).total_seconds() if context else None
+        if self.ctx.api.dry_run:
+            age = 0  # The other controller lets a small drift stand too, so it is no difference.
         plan = target.plan(cached, self.goal, age)
         if plan.values is not None or self._lags(target, cached, context):
             await self._confirm_withdrawal()

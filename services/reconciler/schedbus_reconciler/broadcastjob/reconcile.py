@@ -39,6 +39,7 @@ _WRITING_SECONDS = 2.0
 async def reconcile(key: str, ctx: Context) -> timedelta | None:
     last = await ctx.memory.get(key, Ledger)
     if last and (rest := last.rest_left(ctx.now())):
+        ctx.skipped()
         return rest
     cached = await ctx.cache.get(BROADCASTJOB, key)
     if cached and is_over(cached):
@@ -49,6 +50,7 @@ async def reconcile(key: str, ctx: Context) -> timedelta | None:
             return plan.again
     live = await ctx.api.get(BROADCASTJOBS, key)
     if live is None:
+        ctx.gone()
         await ctx.memory.delete(key)
         return None  # Its pods go with it, by owner reference.
     try:

@@ -32,6 +32,8 @@ async def reconcile(key: str, ctx: Context) -> None:
         if pod.metadata.namespace == namespace and is_member(pod, name, ctx.settings.scheduler_name)
     ]
     group = await ctx.cache.get(PODGROUP, key)
+    if not (pods or group):
+        ctx.gone()
     references = (each.metadata.controller for each in (*pods[:1], group) if each)
     controller = next((each for each in references if each and each.uid == uid), None)
     await _Pass(ctx, Owners(ctx, namespace), controller).settle(group, pods)
