@@ -12,6 +12,7 @@ from functools import partial
 
 import pytest
 
+from bench.population import in_parallel
 from schedbus import read_workload
 from schedbus.kube import Api
 from schedbus.runtime.tasks import run_all
@@ -75,7 +76,7 @@ async def compare(seeds, gates, folder, nats_server, redis_server):
         )
         servers = (plane.kubeconfig, nats_server.url, redis_server.url, folder)
         async with Api(str(plane.kubeconfig)) as api, Pipeline(*servers) as pipeline:
-            await asyncio.gather(*(build(api, case) for case, _ in cases))
+            await in_parallel(partial(build, api), [case for case, _ in cases])
             plane.controller_manager.start()
             for case, names in cases:
                 for settled in hooks("settled", names):

@@ -66,7 +66,7 @@ async def test_a_difference_counts_only_if_it_outlasts_the_delay(groups):
     await groups.start(dry_run=True)
     await counts(groups, 0, 0, 0)
 
-    fresh = await groups.create(volcano_pod("fresh"))
+    await groups.create(volcano_pod("fresh"))
     await counts(groups, 0, 0, 1, delay=3600)
     first = await counts(groups, 0, 1, 0)
     annotation = f"Pod metadata.annotations.{GROUP_ANNOTATION}"
