@@ -20,8 +20,11 @@ BENCHMARKS = (
     "replay",
     "podgroups",
     "replicas",
+    "owners",
     "broadcastjob",
     "scale",
+    "deletes",
+    "clusters",
     "estimate",
     "release",
     "devices",
@@ -42,7 +45,7 @@ def main():
     parser.add_argument("--nodes", type=int, default=1000)
     parser.add_argument("--pods", type=int, default=30_000)
     parser.add_argument("--largest", type=int, default=150_000, help="pods, on 1/30 as many nodes")
-    parser.add_argument("--seconds", type=int, default=20, help="of each run of `latency`")
+    parser.add_argument("--seconds", type=int, default=20, help="of `latency` and `clusters`")
     parser.add_argument("--no-kopf", action="store_true")
     options = parser.parse_args()
     if unknown := set(options.only) - set(BENCHMARKS):

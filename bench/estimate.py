@@ -21,6 +21,7 @@ from schedbus.bus.connection import NobodyThereError
 from schedbus.model.estimates import EstimateQuery
 from schedbus.model.resources import NODES, PODS
 from schedbus.runtime.tasks import run_all
+from schedbus_sandbox.manifests import container
 from schedbus_sandbox.process import Process
 from tests.support.clusters import (
     GPU,
@@ -61,6 +62,7 @@ def query(*components, **options):
 
 
 WEB = {"cpu": "2", "memory": "4Gi"}
+PORT = {"containerPort": 9000, "hostPort": 9000}
 TRAINER = {
     "cpu": "4",
     "memory": "16Gi",
@@ -76,6 +78,7 @@ PLAIN = {
 }
 HEAVY = {
     "anti-affinity to itself": query(component(**WEB, affinity=apart(term(HOST)))),
+    "a host port": query(component(containers=[container(**WEB, ports=[PORT])])),
     "spread over zones": query(component(**WEB, topologySpreadConstraints=[spread(ZONE)])),
     "spread over zones and hosts": query(
         component(
@@ -86,6 +89,8 @@ HEAVY = {
         component("launcher", **WEB), component("worker", 8, **TRAINER), together=True
     ),
 }
+
+HARDEST = ("spread over zones and hosts", "sets of a launcher and 8 workers")
 
 
 async def equip(api, index):
@@ -148,10 +153,23 @@ async def row(pipeline, title, question, rounds):
     )
 
 
+async def against_plain(client, title, question):
+    asks = [partial(client.estimate, each) for each in (PLAIN["requests"], question)]
+    answers = [await ask() for ask in asks]
+    assert 0 < answers[1].replicas <= answers[0].replicas, answers[1]
+    # The plain one goes twice, since the first takes in the changes made during the slow one.
+    times = [[await timed(ask) for ask in (asks[0], *asks)] for _ in range(ROUNDS // 20)]
+    _, plain, own = map(statistics.median, zip(*times, strict=True))
+    required = 10 if title in HARDEST else 4
+    return Row(
+        f"Estimate: {title}", f"{own:.1f} ms", f"plain {plain:.1f} ms", own / plain, required, 2
+    )
+
+
 async def ask_all(pipeline, rows):
     for title, each in PLAIN.items():
         rows.append(replace(await row(pipeline, title, each, ROUNDS), required=10))
-    rows += [await row(pipeline, title, each, 5) for title, each in HEAVY.items()]
+    rows += [await against_plain(pipeline.client, title, each) for title, each in HEAVY.items()]
 
     async def keep_busy():
         while True:

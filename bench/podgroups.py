@@ -172,4 +172,4 @@ async def measure(options):
     }
     title = f"PodGroups a second, for {PODS_AT_ONCE:,} bare pods"
     async with new_rig(crds=crds_under_test()) as rig:
-        return [await compare(rig, title, contenders, options.runs, 0.6, 0.9)]
+        return [await compare(rig, title, contenders, options.runs, 0.7, 0.9)]

@@ -65,12 +65,12 @@ async def record(stage):
 
 
 @asynccontextmanager
-async def player(stage, chunks, go):
+async def player(stage, chunks, go, uid="u"):
     """Serves an empty cluster, whose first watch of pods gets the chunks once `go` is set."""
 
     async def handle(request):
         if "watch" not in request.query:
-            return web.json_response({"metadata": {"uid": "u", "resourceVersion": str(10**9)}})
+            return web.json_response({"metadata": {"uid": uid, "resourceVersion": str(10**9)}})
         response = web.StreamResponse()
         await response.prepare(request)
         if request.path.endswith("/pods"):

@@ -133,7 +133,12 @@ async def measure(options):
     took, size = f"{ours:.1f} s", f"{options.nodes:,} nodes and {options.pods:,} pods"
     rows = [
         Row(
-            f"Start to ready, {size}", took, f"kube-scheduler {theirs:.1f} s", ours / theirs, 1.5, 1
+            f"Start to ready, {size}",
+            took,
+            f"kube-scheduler {theirs:.1f} s",
+            ours / theirs,
+            1.1,
+            0.7,
         ),
         Row("The same, against a bare paged list", took, f"aiohttp {floor:.1f} s", ours / floor),
     ]
@@ -149,8 +154,8 @@ async def measure(options):
             f"{mine:.0f} MB",
             f"kube-scheduler {peers:.0f} MB",
             mine / peers,
-            0.75,
-            0.5,
+            0.65,
+            0.45,
         ),
         Row("A second reader gets every pod", f"{read_in:.1f} s, {calls:.0f} API requests"),
     ]

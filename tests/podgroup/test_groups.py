@@ -1,6 +1,7 @@
 """Groups made and kept up through the whole pipeline."""
 
 import asyncio
+import json
 
 import pytest
 
@@ -193,3 +194,31 @@ async def test_replicas_make_exactly_one_group_for_each_owner(groups, count):
     await eventually(all_joined, timeout=max(count / 2, 60), interval=max(count / 500, 0.1))
     assert sorted(g["metadata"]["name"] for g in await groups.api.list(PODGROUPS)) == sorted(names)
     assert groups.outcomes(result="error") == []
+
+
+async def test_a_pass_reads_an_owners_oldest_pod_and_those_that_join(groups):
+    await groups.start()
+    owner, first = await groups.workload(replicaset("big", replicas=9))
+    uid, cache = owner["metadata"]["uid"], groups.pipeline.cache
+    for name in ("big-1", "big-2"):
+        await groups.cached(
+            await groups.joined(await groups.create(volcano_pod(name, owner=owner)), owner)
+        )
+    await groups.pipeline.services[-1].stop()
+    await groups.cached(await groups.create(volcano_pod("big-3", owner=owner)))
+
+    async def front():
+        oldest, others = await cache.front_of(uid)
+        return oldest and oldest.metadata.name, [each.metadata.name for each in others]
+
+    assert await front() == ("big-0", ["big-3"])
+    await groups.cached(await groups.edit(first, {"status": {"phase": "Succeeded"}}, "status"))
+    assert await front() == ("big-1", ["big-3"])
+
+    # A cache of 0.1 keeps no such index, and drops the word that there is one.
+    await groups.pipeline.stop()
+    state = groups.pipeline.store.key("state")
+    stored = json.loads(await groups.pipeline.store.command("HGET", state, "pod"))
+    del stored["linedUp"]
+    await groups.pipeline.store.command("HSET", state, "pod", json.dumps(stored))
+    assert await front() == (None, ["big-0", "big-1", "big-2", "big-3"])

@@ -1,5 +1,7 @@
 """Which pods are published, and what is left of them."""
 
+from collections.abc import Iterator
+
 from schedbus.kinds.kind import Filters, Index
 from schedbus.model.kruise import controlling_job
 from schedbus.model.pod import PREEMPT, Container, ContainerStatus, Pod, Resources
@@ -20,6 +22,7 @@ INDEXES: tuple[Index[Pod], ...] = (
         stored=True,
         views=("podgroup", "broadcastjob", "unschedulable"),
     ),
+    Index("lineup", lambda pod: _places_in_line(pod), stored=True, views=("podgroup",)),
     Index("nominated", lambda pod: [""] if is_nominated(pod) else (), stored=True),
     Index("namespace", lambda pod: [pod.metadata.namespace]),
     Index("label", lambda pod: pod.metadata.labels.items()),
@@ -33,6 +36,17 @@ _STUB_ENTRIES = 64
 
 def is_nominated(pod: Pod) -> bool:
     return bool(pod.status.nominated_node_name and not (pod.spec.node_name or pod.finished))
+
+
+def _places_in_line(pod: Pod) -> Iterator[str]:
+    """Among its controller's pods: whether it has yet to join a group, and its age if it lives."""
+    meta = pod.metadata
+    if meta.controller and meta.deletion_timestamp is None:
+        if not meta.annotations.get(GROUP_ANNOTATION):
+            yield f"{meta.controller.uid}/joining"
+        if not pod.finished:
+            born = meta.creation_timestamp.timestamp() if meta.creation_timestamp else 0
+            yield f"{meta.controller.uid}/live/{born:012.0f}"
 
 
 def views(pod: Pod, filters: Filters) -> tuple[str, ...]:

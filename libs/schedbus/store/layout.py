@@ -58,6 +58,8 @@ class Checkpoint(Message, kw_only=True):
     informer_mode: str = ""
     audited: str = ""
     """The latest `version` that a marker has shown to be all that the watcher had."""
+    lined_up: bool = False
+    """Every record of this epoch is in the index `lineup`. A cache of 0.1 leaves it out."""
     stubs: dict[str, str] = msgspec.field(default_factory=dict)
 
 

@@ -46,6 +46,21 @@ _FIND = Script(
     return {checkpoint(), found}
     """,
 )
+_FRONT = Script(
+    KIND_KEYS,
+    IN_CHUNKS,
+    FIND,
+    r"""
+    local stored, live = checkpoint(), args.line .. '/live'
+    local first = redis.call('ZRANGEBYLEX', index, '[' .. live .. '/', '(' .. live .. '0',
+                             'LIMIT', 0, 1)[1]
+    if not (first and stored and cjson.decode(stored).linedUp) then
+      return {stored, {false, find(objects, index, args.owner)}}
+    end
+    local oldest = redis.call('HGET', objects, first:match('%Z*$'))
+    return {stored, {oldest, find(objects, index, args.line .. '/joining')}}
+    """,
+)
 _TERMS_AT_ONCE = 50
 _OBJECTS_AT_ONCE = 500
 
@@ -158,6 +173,16 @@ class Cache:
         Only those in the `podgroup`, `broadcastjob` or `unschedulable` view are found.
         """
         return (await self._find([index_term("owner", uid)]))[0]
+
+    async def front_of(self, uid: str) -> tuple[Pod | None, builtins.list[Pod]]:
+        """A controller's oldest live pod in the `podgroup` view, and those there with no group.
+
+        The cost does not grow with its other pods. Without such a pod, it gives all of `pods_of`.
+        """
+        terms = {"line": index_term("lineup", uid), "owner": index_term("owner", uid)}
+        oldest, others = await self._read(_FRONT, POD, **terms) or (None, [])
+        decode = object_decoder(POD)
+        return decode(oldest) if oldest else None, [decode(each) for each in others]
 
     async def pods_of_each(self, uids: Sequence[str]) -> dict[str, builtins.list[Pod]]:
         return await self._find_each(uids, "owner")

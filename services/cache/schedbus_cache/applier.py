@@ -112,6 +112,7 @@ class Applier:
             version=token,
             incarnation=cursor.incarnation,
             floor=cursor.end,
+            lined_up=True,
         )
         await self._writer.write(stored, self._checkpoint, Update())
         self._recall = Recall(from_empty=True)

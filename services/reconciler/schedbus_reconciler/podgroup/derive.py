@@ -55,19 +55,22 @@ def is_scaled_to_zero(owner: Object | None) -> bool:
     return isinstance(owner, ReplicaSet | StatefulSet) and owner.spec.replicas == 0
 
 
+def is_outdated(pod: Pod, controller: Object | None) -> bool:
+    revision = controller.status.update_revision if isinstance(controller, StatefulSet) else ""
+    return bool(revision) and pod.metadata.labels.get(REVISION_LABEL) != revision
+
+
 def choose_sample(pods: Iterable[Pod], controller: Object | None) -> Pod | None:
     """The live pod that stands for the rest.
 
     The oldest, so that a group of unlike pods keeps its size as more arrive. A StatefulSet's
     newest revision comes first, because that is what its next pods will be.
     """
-    revision = controller.status.update_revision if isinstance(controller, StatefulSet) else ""
 
     def rank(pod: Pod) -> tuple[bool, float, str]:
         meta = pod.metadata
-        outdated = bool(revision) and meta.labels.get(REVISION_LABEL) != revision
         created = meta.creation_timestamp.timestamp() if meta.creation_timestamp else 0
-        return outdated, created, meta.name
+        return is_outdated(pod, controller), created, meta.name
 
     return min(filter(is_live, pods), key=rank, default=None)
 

@@ -17,6 +17,7 @@ from schedbus_reconciler.podgroup.derive import (
     derive_group,
     is_live,
     is_member,
+    is_outdated,
     is_scaled_to_zero,
     lacks_group,
 )
@@ -26,17 +27,35 @@ from schedbus_reconciler.podgroup.owners import Owners, is_readable, is_scalable
 async def reconcile(key: str, ctx: Context) -> None:
     namespace, name = split_key(key)
     uid = name.removeprefix(GENERATED_PREFIX)
-    pods = [
-        pod
-        for pod in await ctx.cache.pods_of(uid)
-        if pod.metadata.namespace == namespace and is_member(pod, name, ctx.settings.scheduler_name)
-    ]
+    owners = Owners(ctx, namespace)
+    pods = await _members_that_matter(ctx, owners, namespace, name)
     group = await ctx.cache.get(PODGROUP, key)
     if not (pods or group):
         ctx.gone()
     references = (each.metadata.controller for each in (*pods[:1], group) if each)
     controller = next((each for each in references if each and each.uid == uid), None)
-    await _Pass(ctx, Owners(ctx, namespace), controller).settle(group, pods)
+    await _Pass(ctx, owners, controller).settle(group, pods)
+
+
+async def _members_that_matter(
+    ctx: Context, owners: Owners, namespace: str, name: str
+) -> list[Pod]:
+    """At least the sample and those that have yet to join. An owner may have thousands more."""
+
+    def belongs(pod: Pod) -> bool:
+        return pod.metadata.namespace == namespace and is_member(
+            pod, name, ctx.settings.scheduler_name
+        )
+
+    uid = name.removeprefix(GENERATED_PREFIX)
+    oldest, pods = await ctx.cache.front_of(uid)
+    if oldest and (controller := oldest.metadata.controller):
+        workload = await owners.get(controller) if is_scalable(controller) else None
+        if belongs(oldest) and not is_outdated(oldest, workload):
+            pods = [oldest, *(each for each in pods if each.key != oldest.key)]
+        else:
+            pods = await ctx.cache.pods_of(uid)
+    return list(filter(belongs, pods))
 
 
 @dataclass(frozen=True)
