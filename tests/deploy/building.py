@@ -16,7 +16,8 @@ from tests.deploy.containers import ROOT
 
 _SUITE = re.search(r"-slim-(\w+)", (ROOT / "Dockerfile").read_text())[1]
 _PACKAGES = "python-is-python3,python3-pip,python3-venv,ca-certificates"
-_ISOLATION = ("--isolation=chroot", "--ulimit=nofile=1024:1024")
+_ISOLATION = "--isolation=chroot"
+_LIMITS = "--ulimit=nofile=1024:1024"  # buildah's default is above what a container may ask for.
 
 
 def _run(*command):
@@ -50,8 +51,9 @@ class Builder(ExitStack):
         flags = [f"--build-arg={name}={value}" for name, value in arguments.items()]
         flags += [f"--target={target}"] if target else []
         flags += ["--from=localhost/stand-in", "--pull-never", *self._our_package_index()]
-        _run(*self.buildah, "bud", *_ISOLATION, *flags, "--tag=built", ROOT)
-        return Image(self.buildah, _run(*self.buildah, "from", "--pull-never", "localhost/built"))
+        _run(*self.buildah, "bud", _ISOLATION, _LIMITS, *flags, "--tag=built", ROOT)
+        container = _run(*self.buildah, "from", _LIMITS, "--pull-never", "localhost/built")
+        return Image(self.buildah, container)
 
     def _our_package_index(self):
         """Mounts that give the build's pip this machine's index. None stays in the image."""
@@ -69,7 +71,7 @@ class Image:
         self._buildah, self._container = buildah, container
 
     def run(self, *command):
-        return _run(*self._buildah, "run", *_ISOLATION, self._container, "--", *command)
+        return _run(*self._buildah, "run", _ISOLATION, self._container, "--", *command)
 
     def runner(self, env, folder, user=None):
         """What goes before a command, for it to run in the image with `folder` where it is here."""
@@ -78,4 +80,4 @@ class Image:
             os.chown(token, 65532, 65532)  # As a kubelet would.
         flags = [f"--env={name}={value}" for name, value in env.items()]
         flags += [f"--volume={folder}:{folder}", *([f"--user={user}"] if user else [])]
-        return [*self._buildah, "run", *_ISOLATION, *flags, self._container, "--"]
+        return [*self._buildah, "run", _ISOLATION, *flags, self._container, "--"]

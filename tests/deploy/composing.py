@@ -6,7 +6,7 @@ import os
 import subprocess
 
 from schedbus_sandbox.ports import LOOPBACK
-from schedbus_sandbox.programs import find_program
+from schedbus_sandbox.programs import PROGRAMS, find_program
 from tests.deploy.containers import ROOT, Container
 from tests.support.waiting import eventually
 
@@ -96,6 +96,8 @@ class Project:
 async def _healthy(container, test):
     assert test[0] == "CMD"
     command = [*container.runner, *map(container.localize, test[1:])]
+    if test[1] in PROGRAMS:
+        command[0] = await asyncio.to_thread(find_program, test[1])
 
     async def passes():
         if not container.process.running:

@@ -98,6 +98,7 @@ PROGRAMS: dict[str, Package] = {
     "nats-server": DebianPackage("nats-server", "trixie"),
     "redis-server": CondaPackage("redis-server"),
     "docker-compose": CondaPackage("docker-compose"),
+    "etcdctl": DebianPackage("etcd-client", "trixie"),
     "helm": CondaPackage("kubernetes-helm"),
     "kubectl": CondaPackage("kubernetes-client", "1.34.*"),
     "promtool": DebianPackage("prometheus"),
@@ -105,6 +106,7 @@ PROGRAMS: dict[str, Package] = {
 }
 OLDER: dict[str, Package] = {
     "etcd": CondaPackage("etcd"),
+    "etcdctl": CondaPackage("etcd"),
     "nats-server": DebianPackage("nats-server"),
 }
 """Where the first choice cannot be had. With this etcd, every consistent list is read from etcd."""
