@@ -26,7 +26,11 @@ async def explain(solver: Solver, cache: Cache, query: WhyQuery, max_bytes: int)
     if (answer := await solver.solve(partial(why, bound=bound), query)) is None:
         raise NotFoundError(
             f"nothing is known of {query.kind}/{query.name} in namespace {query.namespace}"
-            + ("" if target.is_pod else ": if it exists, none of its pods waits for a node")
+            + (
+                "; `schedbus pending` names all that waits"
+                if target.is_pod
+                else ": if it exists, none of its pods waits for a node"
+            )
         )
     return msgspec.Raw(encode_within(answer, max_bytes))
 
