@@ -13,6 +13,7 @@ from schedbus.kinds import POD
 from schedbus.model.errors import InputError
 from schedbus.model.resources import PODS
 from schedbus_cli.commands import estimate
+from schedbus_cli.describing import WorkloadOptions
 from tests.support.objects import create, deployment, node, pod, resourcequota, workload
 from tests.support.pipeline import Pipeline
 from tests.unit.workloads.catalogue import inference, rollout, torch
@@ -171,8 +172,8 @@ async def test_json_lists_every_node_however_many_pages_that_takes(
 ):
     await pipeline.start()
     monkeypatch.setattr(estimate, "MAX_PAGE", 1)
-    flags = {"request": ["cpu=1"], "tolerate": ["*"], "output": "json"}
-    await estimate.estimate.__wrapped__(pipeline.settings, {}, **flags)
+    described = WorkloadOptions(request=["cpu=1"], tolerate=["*"])
+    await estimate.estimate.__wrapped__(pipeline.settings, {}, described, output="json")
     out = capsys.readouterr().out
     answer, _ = json.JSONDecoder().raw_decode(out, out.index('{\n  "replicas"'))
     assert answer["nodes"] == {"a": 8, "b": 4, "c": 8, "g": 64}

@@ -42,7 +42,7 @@ async def test_forms(cluster):
         *("nodes", "nodes --no-headers", "nodes -o wide", "nodes -o yaml", "nodes -o csv"),
         "usage -A -n elsewhere -o csv",
     )
-    assert table.err == f"Cluster: {cluster.cluster}\n"
+    assert (table.cluster, bare.cluster) == (cluster.cluster, None)
     assert ([line.split()[0] for line in bare.out.splitlines()], bare.err) == (["n1", "n2"], "")
     header, first, *_ = map(str.split, wide.out.splitlines())
     assert (header[-2:], first[-1]) == (["LABELS", "CLUSTER"], cluster.cluster)

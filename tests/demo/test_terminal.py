@@ -79,7 +79,7 @@ async def test_the_demo_stays_up_until_ctrl_c_and_its_suggestions_work(machine, 
         endless = ("schedbus top", "schedbus tail")
         scripts = [f"{source}; {each}{' --help' * (each in endless)}" for each in commands]
         done = await asyncio.gather(*(machine.shell(each, **elsewhere) for each in scripts))
-        assert [(each.code, each.err) for each in done] == [(0, "")] * len(commands)
+        assert {(each.code, each.err) for each in done} == {(0, ""), (0, "Cluster: default\n")}
         assert "podgroup-" in done[commands.index("kubectl get pods,podgroups -A")].out
         await eventually(lambda: any(".default.web-" in subject for subject in heard))
 

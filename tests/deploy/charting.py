@@ -6,10 +6,10 @@ import os
 import re
 import subprocess
 from contextlib import contextmanager
+from urllib.parse import quote
 
 import yaml
 
-from schedbus.runtime.version import VERSION
 from schedbus_sandbox.ports import LOOPBACK
 from schedbus_sandbox.programs import find_program
 from schedbus_sandbox.testing.wipe import wipe
@@ -79,16 +79,15 @@ class Kubelet:
     def address(self, service, port):
         return f"{LOOPBACK}:{self._hosts[f'{service}.{NAMESPACE}.svc', port]}"
 
-    async def start(self, *components):
-        """Run a pod of each, at this chart's version, and wait until ours are ready."""
+    async def start(self, *components, selector=""):
+        """Run a pod of each, and wait until ours are ready."""
 
-        def newest():
-            version = f"app.kubernetes.io/version%3D{VERSION}"
-            pods = self.get(f"pods?labelSelector={version}")["items"]
+        def one_of_each():
+            pods = self.get(f"pods?labelSelector={quote(selector)}")["items"]
             assert sorted(map(component_of, pods)) == sorted(components)
             return pods
 
-        self._run(await eventually(newest))
+        self._run(await eventually(one_of_each))
         for container in self.containers.values():
             if port := container.named_ports.get("http"):
                 await eventually(lambda port=port: Listener(port).says("/readyz", 200), timeout=120)

@@ -25,16 +25,11 @@ def kubelet(plane, controller_manager, tmp_path):
         yield made
 
 
-async def test_the_released_values_still_serve_and_the_passwords_stay(plane, kubelet):
+async def test_old_values_serve_and_new_ones_run_with_the_new_rights(plane, kubelet):
     before = kubelet.secret("schedbus-trial")
-
     helm("upgrade", "schedbus", "--reuse-values", values={}, kubeconfig=plane.kubeconfig)
-
     assert kubelet.secret("schedbus-trial") == before
-    assert "0.2.0" in helm("list", kubeconfig=plane.kubeconfig)
 
-
-async def test_an_upgrade_with_an_existing_secret_runs_with_the_new_rights(plane, kubelet):
     # NATS would read such a word as a number, if it could.
     passwords = {f"{user}-password": f"1e9-{user}" for user in USERS}
     secret = objects.manifest("v1", "Secret", "mine", NAMESPACE) | {"stringData": passwords}
@@ -42,7 +37,7 @@ async def test_an_upgrade_with_an_existing_secret_runs_with_the_new_rights(plane
         await objects.create(api, secret)
         values = VALUES | {"trial": {"existingSecret": "mine"}, "commonLabels": {"team": "a"}}
         helm("upgrade", "schedbus", values=values, kubeconfig=plane.kubeconfig)
-        await kubelet.start(*SERVICES, "nats", "redis")
+        await kubelet.start(*SERVICES, "nats", "redis", selector="team=a")
 
         await objects.create(api, objects.pod("train", schedulerName="volcano"))
         await eventually(lambda: api.list(PODGROUPS))

@@ -109,7 +109,7 @@ async def test_a_long_estimate_that_overlaps_an_equal_one_sees_what_came_between
         go_on.wait(60)
         return estimate(query, cluster)
 
-    monkeypatch.setattr(service, "estimate", held_up)
+    monkeypatch.setattr(service, "estimate_with_growth", held_up)
     asked = []
     run = SlowLane.run
     monkeypatch.setattr(SlowLane, "run", lambda *args: asked.append(args[2]) or run(*args))

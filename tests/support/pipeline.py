@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 import sys
 from dataclasses import dataclass
 
@@ -20,6 +21,8 @@ class Finished:
     code: int
     out: str
     err: str
+    """But for the line that names a table's cluster."""
+    cluster: str | None = None
 
     @property
     def json(self):
@@ -57,7 +60,9 @@ class Pipeline(testing.Pipeline):
         finally:
             if child.returncode is None:
                 child.kill()
-        return Finished(child.returncode, out.decode(), err.decode())
+        before, *named = re.split(r"^Cluster: (.*)\n", err.decode(), maxsplit=1, flags=re.MULTILINE)
+        cluster, after = named or (None, "")
+        return Finished(child.returncode, out.decode(), before + after, cluster)
 
     def env(self, **settings):
         def text(value):

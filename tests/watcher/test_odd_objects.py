@@ -14,8 +14,7 @@ from schedbus.model.quantity import MOST
 from schedbus.model.resources import PODGROUPS, PODS
 from schedbus.model.volcano import GROUP_ANNOTATION
 from schedbus.runtime import metrics
-from schedbus_cli import usage
-from schedbus_cli.commands import nodes as nodes_command
+from schedbus_cli import node_tables, usage
 from schedbus_cli.commands import status as status_command
 from schedbus_cli.commands import topology as topology_command
 from tests.support import extremes
@@ -176,13 +175,14 @@ async def test_extreme_objects_pass_through_everything(api, pipeline, seed):
     total = usage.add_up("TOTAL", items)
     topology = (await pipeline.client.topology()).items
     status = await pipeline.status()
+    placed = [(pipeline.cluster, each) for each in items]
     screens = [
-        nodes_command._nodes(items, total),
-        nodes_command._pods(items, usage.columns(total)),
-        topology_command.overview(topology),
-        *map(topology_command.detail, topology),
+        node_tables.nodes(placed, total, wide=True, totals=True),
+        node_tables.pods(placed, total),
+        *topology_command.overview(topology),
+        *(part for each in topology for part in topology_command.detail(each)),
         status_command.render(status),
     ]
-    assert all(line.isprintable() for screen in screens for line in screen.split("\n"))
+    assert all(line.isprintable() for screen in screens for line in str(screen).split("\n"))
     assert (status.ready, status.problems) == (True, [])
     assert_never_started_over(pipeline, *CORE, "nrt")

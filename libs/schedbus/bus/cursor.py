@@ -63,6 +63,8 @@ class Cursor:
         self._stream_clock = StreamClock(stream, clock)
         self._audit = Audit(self.sequence)
         self._marker_stored_at = 0
+        self._replicated = info.config.get("num_replicas", 1) > 1
+        self._end_when_idle = 0
 
     @property
     def place(self) -> Place:
@@ -89,6 +91,16 @@ class Cursor:
         stored_at = datetime.fromtimestamp(self._marker_stored_at / SECOND, UTC)
         confirmation = confirmation_of(marker, stored_at, nats, now, monotonic)
         return Finding(verdict, confirmation, skew_of(marker, stored_at))
+
+    async def check_idle(self) -> None:
+        """A consumer reads the copy on its own server, which can stay behind after a crash.
+
+        It then says that nothing is left. A new consumer is likely to be placed elsewhere.
+        """
+        if self.sequence < self._end_when_idle:
+            raise UnavailableError(f"NATS: reading {self._stream.name}: this copy of it is behind")
+        if self._replicated:
+            self._end_when_idle = (await self._stream.existing()).state.last_seq
 
     def split(self, batch: Sequence[Entry]) -> Iterator[Segment]:
         """The cursor moves as each segment is taken."""
@@ -127,5 +139,7 @@ class _Segments:
 
     async def __anext__(self) -> Segment:
         while (segment := next(self._rest, None)) is None:
-            self._rest = self._cursor.split(await anext(self._reader))
+            if not (batch := await anext(self._reader)):
+                await self._cursor.check_idle()
+            self._rest = self._cursor.split(batch)
         return segment

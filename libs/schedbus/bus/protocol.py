@@ -31,8 +31,14 @@ class SturdyClient(Client):
     def write_now(self) -> None:
         """Send what has been published, without waiting for the turn of nats-py's own task."""
         if self._pending and self._transport and self.is_connected:
-            self._transport.writelines(self._pending)
+            with suppress(RuntimeError):  # The socket has just closed, as the reader will find.
+                self._transport.writelines(self._pending)
             self._pending, self._pending_data_size = [], 0
+
+    async def _process_op_err(self, e: Exception) -> None:
+        # Closing would write these to the dead socket. uvloop raises, and the rest is left undone.
+        self._pending, self._pending_data_size = [], 0
+        await super()._process_op_err(e)
 
     async def _process_info(self, info: dict[str, Any], initial_connection: bool = False) -> None:
         # The first INFO has the server's limit. The account's comes in another, after the login.

@@ -33,7 +33,7 @@ _OUR_COMMANDS = (
     "schedbus topology",
     "schedbus estimate --like statefulset/render",
     "schedbus whatif --drain gpu-1",
-    "schedbus tail pod --since 10m",
+    "schedbus tail",
 )
 _KUBECTL_COMMANDS = (
     "kubectl get pods,podgroups -A",

@@ -38,7 +38,7 @@ _COMMANDS = (
     "schedbus pending",
     "schedbus nodes",
     "schedbus estimate --request cpu=2,memory=4Gi",
-    "schedbus tail --since 10m",
+    "schedbus tail",
 )
 _FIRST_SYNC_SECONDS = 30.0
 
