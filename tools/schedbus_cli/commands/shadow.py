@@ -17,6 +17,7 @@ from schedbus_cli import shadowing
 from schedbus_cli.display import Display
 from schedbus_cli.options import duration_option, new_app, with_settings
 from schedbus_cli.pages import Page
+from schedbus_cli.progress import Progress
 
 app = new_app()
 
@@ -44,13 +45,16 @@ async def shadow(
     seconds = duration_option("--delay", delay)
     deadline = time.monotonic() + duration_option("--wait", wait)
     found: list[Comparison] = []
+    progress = Progress()
 
     async def page() -> Page:
         while True:
             known = [each.controller for each in await all_queues(store) if each.dry_run]
             found[:] = [await Verdicts(store, each).comparison(seconds) for each in names or known]
-            if time.monotonic() >= deadline or (found and not any(e.unfinished for e in found)):
+            why = next(filter(None, (each.unfinished for each in found)), "")
+            if time.monotonic() >= deadline or (found and not why):
                 break
+            progress.waiting(why or "no dry run has begun")
             await asyncio.sleep(0.2)
         _check_known(names or (), known, settings.cluster_name)
         return Page(

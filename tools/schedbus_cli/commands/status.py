@@ -15,9 +15,12 @@ from schedbus.status import awaits_sync, gather_status
 from schedbus.store.connection import Store
 from schedbus_cli.options import Output, duration_option, new_app, with_settings
 from schedbus_cli.output import DATA_FORMS, ago, plain, print_data, table
+from schedbus_cli.progress import Progress
 from schedbus_cli.queues import queue_table
 
 app = new_app()
+
+_UNSETTLED = ("syncing", "stale")
 
 
 @app.command()
@@ -32,16 +35,20 @@ async def status(
     Exits with 0 once pods and nodes are synced, and nothing is syncing or stale.
     """
     deadline = time.monotonic() + duration_option("--wait", wait)
+    progress = Progress()
     async with Client(settings) as client, Store(settings) as store:
         while True:
             late = time.monotonic() >= deadline
             # The whole status costs every service something, just when they are busiest.
             if not late and await awaits_sync(store, settings.stale_after):
+                progress.waiting("pods and nodes are not synced")
                 await asyncio.sleep(0.05)
                 continue
             found = await _status(client, store)
             if found.ready or late:
                 break
+            behind = [f"{e.kind} is {e.state}" for e in found.kinds if e.state in _UNSETTLED]
+            progress.waiting("; ".join([*found.problems, *behind][:3]))
             await asyncio.sleep(0.2)
     if output in DATA_FORMS:
         print_data(found, output)

@@ -7,9 +7,10 @@ from collections.abc import Iterable, Mapping
 
 from schedbus.kinds.devices import DEVICECLASS
 from schedbus.model.devices import IMPLICIT, DeviceClass, DeviceClassSpec
+from schedbus.model.pod import PodSpec
 from schedbus.model.qos import is_native
 from schedbus.scheduling.cycle import CycleState
-from schedbus.scheduling.pod_set import PodSet
+from schedbus.scheduling.pod_set import PodSet, scheduled_request
 from schedbus.scheduling.state.nodes import Ints
 
 IMPLICIT_NAME = "whether a class's own name counts as a resource depends on a feature gate"
@@ -19,18 +20,22 @@ def backed_resources(
     cycle: CycleState, pod_set: PodSet, allocatable: Mapping[str, Ints]
 ) -> dict[str, str]:
     """For each such resource that the pods ask for, its class."""
-    names = [name for name in pod_set.request if not is_native(name) or name.startswith(IMPLICIT)]
-    if not names:
+    if not (names := pod_set.derived(_extended_names)):
         return {}
+    view = cycle.read.get(DEVICECLASS.name) or cycle.view_of(DEVICECLASS)
     # If nodes list them all, classes that cannot be seen are no cause to qualify the answer.
-    are_listed = all(name in allocatable and allocatable[name].any() for name in names)
-    if are_listed and not cycle.view_of(DEVICECLASS).watched:
+    if not view.watched and all(name in allocatable and allocatable[name].any() for name in names):
         return {}
-    cycle.require(DEVICECLASS)
+    if not (cycle.objects(DEVICECLASS) or pod_set.component.devices):
+        return {}
     backers = classes_by_resource(classes_for(cycle, pod_set))
     if any(name in backers and name.startswith(IMPLICIT) for name in names):
         cycle.doubts.add(IMPLICIT_NAME)
     return {name: backers[name] for name in names if name in backers}
+
+
+def _extended_names(spec: PodSpec) -> list[str]:
+    return [n for n in scheduled_request(spec) if not is_native(n) or n.startswith(IMPLICIT)]
 
 
 def classes_for(cycle: CycleState, pod_set: PodSet) -> dict[str, DeviceClassSpec]:

@@ -46,24 +46,18 @@ class NumaAlignment(Rule):
         return bool(self._requests.get(pod_set))
 
     def limit(self, pod_set: PodSet, capacity: NodeCapacity) -> None:
-        if not self._drawn and self._table.takes_anywhere(self._requests[pod_set]):
+        by_scope, size = self._requests[pod_set], len(self._table.by_name)
+        if not self._drawn and self._table.takes_anywhere(by_scope):
             return
-        counts = capacity.counts.copy()
-        one_by_one = set(self._drawn)
-        for scope, requests in self._requests[pod_set].items():
-            rows = self._table.in_scope[scope].nonzero()[0]
-            if not len(rows) or not len(rows := rows[counts[rows] > 0]):
-                continue
-            if any(each.takes_any for each in requests) and self._table.outdated[rows].any():
-                self.cycle.doubts.add(OLD_ZONES)
-            self.cycle.budget.spend(_size(requests) * (10 + len(rows) // 100))
-            if (fits := self._table.rooms(requests, rows)) is None:
-                one_by_one.update(rows.tolist())
-            else:
-                counts[rows] = np.minimum(counts[rows], fits)
-        for row in one_by_one:
-            counts[row] = self.room(pod_set, row, int(counts[row]))
-        capacity.limit(counts, NUMA)
+        self.cycle.budget.spend(max(map(_size, by_scope.values())) * (10 + size // 100))
+        rooms, unsure, unjudged = self._table.verdict(by_scope)
+        if np.count_nonzero(capacity.counts[unsure]):
+            self.cycle.doubts.add(OLD_ZONES)
+        if self._drawn or len(unjudged):
+            rooms = np.minimum(rooms, capacity.counts)
+            for row in {*self._drawn, *unjudged[rooms[unjudged] > 0].tolist()}:
+                rooms[row] = self.room(pod_set, row, int(rooms[row]))
+        capacity.limit(rooms, NUMA)
 
     def room(self, pod_set: PodSet, row: int, wanted: int) -> int:
         zones = self._zones(row)

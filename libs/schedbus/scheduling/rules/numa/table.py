@@ -3,8 +3,9 @@
 import copy
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from typing import Self
+from typing import NamedTuple, Self
 
+import msgspec
 import numpy as np
 
 from schedbus.kinds import NRT
@@ -22,6 +23,17 @@ from schedbus.scheduling.state.nodes import INT64_MAX, Ints, Mask, rearranged
 from schedbus.scheduling.state.table import Changes, Table
 
 _UNLISTED = -1
+_MAX_VERDICTS = 64
+
+
+class Verdict(NamedTuple):
+    """On one pod's requests. Read-only."""
+
+    rooms: Ints
+    unsure: Ints
+    """The rows whose zones it would draw on, and which may be out of date."""
+    unjudged: Ints
+    """The rows that have to be tried one by one."""
 
 
 class ZoneTable(Table):
@@ -36,6 +48,8 @@ class ZoneTable(Table):
         self._depth = 1
         self._listings: Counter[frozenset[frozenset[str]]] = Counter()
         """How many nodes have zones that list these resources. Nodes differ in few ways."""
+        self._verdicts: dict[bytes, Verdict] = {}
+        """Until a zone changes, which most pods' coming and going does not bring about."""
 
     def reads_pods(self, state: ClusterState, node: str) -> bool:
         nrt = state.objects(NRT).get(node)
@@ -60,6 +74,7 @@ class ZoneTable(Table):
 
     def rearrange(self, sources: Ints) -> None:
         self.in_scope = {key: rearranged(rows, sources) for key, rows in self.in_scope.items()}
+        self._verdicts = {}
         self.outdated = rearranged(self.outdated, sources)
         self._available = {
             resource: rearranged(grid, sources, _UNLISTED)
@@ -68,8 +83,9 @@ class ZoneTable(Table):
         }
 
     def set(self, name: str, row: int, zones: Zones | None) -> None:
-        if not self._forget(name) and zones is None:
+        if zones == self.by_name.get(name) and (not zones or self.in_scope[zones.scope][row]):
             return
+        self._forget(name)
         for scope, rows in self.in_scope.items():
             rows[row] = zones is not None and zones.scope == scope
         self.outdated[row] = zones is not None and not zones.current
@@ -94,6 +110,26 @@ class ZoneTable(Table):
             for requests in by_scope.values()
             for request in requests
         )
+
+    def verdict(self, by_scope: Mapping[str, Sequence[ZoneRequest]]) -> Verdict:
+        if (found := self._verdicts.get(key := msgspec.json.encode(by_scope))) is None:
+            if len(self._verdicts) >= _MAX_VERDICTS:
+                self._verdicts = {}
+            found = self._verdicts[key] = self._judge(by_scope)
+        return found
+
+    def _judge(self, by_scope: Mapping[str, Sequence[ZoneRequest]]) -> Verdict:
+        rooms = np.full(len(self.outdated), MAX_REPLICAS, dtype=np.int64)
+        unsure, unjudged = np.zeros_like(self.outdated), np.zeros_like(self.outdated)
+        for scope, requests in by_scope.items():
+            in_scope = self.in_scope[scope]
+            if any(each.takes_any for each in requests):
+                unsure |= in_scope & self.outdated
+            if (fits := self.rooms(requests, rows := in_scope.nonzero()[0])) is None:
+                unjudged |= in_scope
+            else:
+                rooms[rows] = fits
+        return Verdict(rooms, unsure.nonzero()[0], unjudged.nonzero()[0])
 
     def rooms(self, requests: Sequence[ZoneRequest], rows: Ints) -> Ints | None:
         """For these rows, what `Zones.admit` takes. None if requests can crowd each other out."""
@@ -120,10 +156,10 @@ class ZoneTable(Table):
             np.minimum(rooms, fits, out=rooms)
         return rooms
 
-    def _forget(self, name: str) -> bool:
+    def _forget(self, name: str) -> None:
+        self._verdicts = {}
         if zones := self.by_name.pop(name, None):
             self._listings -= Counter([_listing(zones)])
-        return zones is not None
 
     def _deepen(self, depth: int) -> None:
         if depth > self._depth:
