@@ -18,6 +18,8 @@ demo: $(RUNNABLE)
 test: style
 	@$(MAKE) --no-print-directory -j2 types suite
 
+# The Go servers collect garbage less often, which saves a sixth of their time.
+suite: export GOGC = 400
 suite: $(READY)
 	$(BIN)/pytest -n $(WORKERS) --dist loadfile --no-loadscope-reorder
 

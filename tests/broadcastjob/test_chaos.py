@@ -118,9 +118,8 @@ class Saboteur:
         )
 
 
-@pytest.mark.parametrize(
-    "seed", [1, *(pytest.param(seed, marks=pytest.mark.long) for seed in range(2, 8))]
-)
+@pytest.mark.long
+@pytest.mark.parametrize("seed", range(1, 8))
 async def test_each_fitting_node_gets_one_pod_within_the_limit(site, scheduler, proxy, seed):
     api, pipeline = site.api, site.pipeline
     nodes = [*map(node, FITTING), *(node(f"tainted-{at}", taints=[TAINT]) for at in range(10))]

@@ -13,6 +13,7 @@ import pytest
 
 from schedbus_sandbox.ports import LOOPBACK, Port
 from tests.demo.launching import PROGRAM, suggestions
+from tests.demo.steps import check_steps
 from tests.support.waiting import eventually
 
 # The first terminal that a session's leader opens becomes the one whose Ctrl-C it gets.
@@ -61,6 +62,7 @@ async def test_the_demo_stays_up_until_ctrl_c_and_its_suggestions_work(machine, 
     screen = terminal.screen()
     assert demo.running, screen
     assert f"Program: {PROGRAM}" in screen
+    check_steps(screen)
     lines = screen[screen.index("Starting") :].splitlines()
     paths = (str(machine.tmp), str(PROGRAM))
     assert not [line for line in lines if len(line) > 80 and not any(p in line for p in paths)]

@@ -25,6 +25,7 @@ def kubelet(plane, controller_manager, tmp_path):
         yield made
 
 
+@pytest.mark.long
 async def test_old_values_serve_and_new_ones_run_with_the_new_rights(plane, kubelet):
     before = kubelet.secret("schedbus-trial")
     helm("upgrade", "schedbus", "--reuse-values", values={}, kubeconfig=plane.kubeconfig)

@@ -118,6 +118,7 @@ async def test_what_a_standby_read_is_dropped_when_nats_is_rolled_back(empty_pla
     await pair.add("new")
 
 
+@pytest.mark.long
 async def test_a_restored_etcd_means_a_list_though_its_versions_have_caught_up(pairing, tmp_path):
     with ControlPlane(tmp_path / "plane", crds=[]) as plane:
         pair = await pairing(plane)

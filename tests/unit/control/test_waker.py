@@ -81,7 +81,7 @@ class World:
 
     async def info(self):
         identity, state = SimpleNamespace(incarnation="i"), SimpleNamespace(last_seq=self.end)
-        return SimpleNamespace(identity=identity, state=state)
+        return SimpleNamespace(identity=identity, state=state, config={})
 
     async def checkpoint(self, _kind):
         at = self.end if self.cache_at is None else self.cache_at

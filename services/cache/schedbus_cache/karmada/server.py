@@ -126,12 +126,13 @@ def _handler(name: str, members: Mapping[str, Member]) -> "grpc.RpcMethodHandler
                 return unknown.SerializeToString()
             if status is grpc.StatusCode.INTERNAL:
                 log.exception("a gRPC call crashed", method=name)
-            await context.abort(status, describe(error)[:1000])
+            cause = describe(error)[:1000]
         finally:
             seconds = time.perf_counter() - started
             metrics.query_seconds.labels(cluster, name, code).observe(seconds)
             result = "success" if code == 200 else "error"
             metrics.karmada_requests.labels(result, name).inc()
             metrics.karmada_seconds.labels(result, name, "Total").observe(seconds)
+        await context.abort(status, cause)  # Last, so that a call is counted before it is answered.
 
     return grpc.unary_unary_rpc_method_handler(handle)
