@@ -133,6 +133,7 @@ def _handler(name: str, members: Mapping[str, Member]) -> "grpc.RpcMethodHandler
             result = "success" if code == 200 else "error"
             metrics.karmada_requests.labels(result, name).inc()
             metrics.karmada_seconds.labels(result, name, "Total").observe(seconds)
-        await context.abort(status, cause)  # Last, so that a call is counted before it is answered.
+        # Last, so that a call is counted before it is answered.
+        return await context.abort(status, cause)
 
     return grpc.unary_unary_rpc_method_handler(handle)
