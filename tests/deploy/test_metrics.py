@@ -41,11 +41,19 @@ DROP_IN = {
 
 
 @pytest.fixture
-async def http(pipeline, api):
+def stale_after():
+    """A stale kind has no gauges, and scrapes share the services' loop: a few seconds won't do."""
+    return 20
+
+
+@pytest.fixture
+async def http(pipeline, api, stale_after):
     """The metrics of all three services, which share this process."""
     http = Listener()
     await create(api, node("n1", labels={NUMA_ZONES: "2"}, extended={"nvidia.com/gpu": "4"}))
-    await pipeline.start("podgroup", kinds=KINDS, http=(LOOPBACK, http.port), stale_after=3)
+    await pipeline.start(
+        "podgroup", kinds=KINDS, http=(LOOPBACK, http.port), stale_after=stale_after
+    )
     async with listening((LOOPBACK, http.port), "cache", pipeline.services[1].health):
         yield http
 
@@ -115,6 +123,7 @@ async def test_gpus_and_waiting_work_are_counted(http, pipeline, api):
     await eventually(counted)
 
 
+@pytest.mark.parametrize("stale_after", [3])
 async def test_a_kind_ages_and_goes_stale_without_its_watcher(http, pipeline):
     of_pods = {"cluster": pipeline.cluster, "kind": "pod"}
     await eventually(lambda: http.shows("schedbus_kind_state", 1, state="synced", **of_pods))
