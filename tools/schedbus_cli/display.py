@@ -1,7 +1,6 @@
 """`-o`, `--no-headers` and `-w`, for the commands that list things."""
 
 import asyncio
-import sys
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Annotated, Literal
@@ -9,7 +8,7 @@ from typing import Annotated, Literal
 import typer
 
 from schedbus.model.errors import InputError, SchedbusError, describe
-from schedbus_cli.output import DATA_FORMS, name_cluster, plain, print_data
+from schedbus_cli.output import DATA_FORMS, name_cluster, print_data, warn
 from schedbus_cli.pages import Page, Table, as_csv, as_text, news
 
 _WATCH_SECONDS = 2.0
@@ -30,10 +29,10 @@ class Display:
     def wide(self) -> bool:
         return self.output == "wide"
 
-    async def show(self, ask: Callable[[], Awaitable[Page]]) -> Page:
+    async def show(self, ask: Callable[[], Awaitable[Page]]) -> None:
         """With `watch` it never returns, and outlasts a cache that is away."""
         self._print(page := await ask())
-        problem = ""
+        unanswered = False
         while self.watch:
             await asyncio.sleep(_WATCH_SECONDS)
             try:
@@ -41,21 +40,20 @@ class Display:
             except InputError:
                 raise
             except SchedbusError as error:
-                if not problem:
-                    _warn(f"No answer, so the above may be out of date: {describe(error)}")
-                problem = describe(error)
+                if not unanswered:
+                    warn(f"No answer, so the above may be out of date: {describe(error)}")
+                unanswered = True
                 continue
-            if problem:
-                _warn("Answered again.")
-                problem = ""
+            if unanswered:
+                warn("Answered again.")
+                unanswered = False
             self._print_news(before, page)
-        return page
 
     def _print(self, page: Page) -> None:
         if self.output in DATA_FORMS:
             print_data(page.data, self.output)
             return
-        _warn(*page.warnings)
+        warn(*page.warnings)
         if self.output == "csv" and page.sheet:
             text = as_csv(page.sheet.in_cluster(page.cluster), headers=not self.no_headers)
         else:
@@ -67,7 +65,7 @@ class Display:
 
     def _print_news(self, before: Page, page: Page) -> None:
         if page.warnings and not before.warnings:
-            _warn(*page.warnings)
+            warn(*page.warnings)
         if not (lines := news(self._parts(before), self._parts(page))):
             return
         if self.output in ("table", "wide"):
@@ -81,8 +79,3 @@ class Display:
             each.in_cluster(page.cluster) if self.wide and isinstance(each, Table) else each
             for each in page.parts
         ]
-
-
-def _warn(*lines: str) -> None:
-    for line in lines:
-        print(plain(line), file=sys.stderr, flush=True)

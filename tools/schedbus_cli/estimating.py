@@ -6,7 +6,7 @@ from schedbus.runtime.settings import Settings
 from schedbus.workloads import Workload
 from schedbus_cli.clusters import ask_every_cluster
 from schedbus_cli.explain import explain, explain_fleet
-from schedbus_cli.output import DATA_FORMS, name_cluster, print_data, warn_if_stale
+from schedbus_cli.output import DATA_FORMS, name_cluster, print_data, staleness, warn
 
 
 async def report(
@@ -17,7 +17,7 @@ async def report(
     if output in DATA_FORMS:
         print_data(answer, output)
     else:
-        warn_if_stale(answer.stale, answer.as_of)
+        warn(*staleness(answer.stale, answer.as_of))
         name_cluster(settings.cluster_name)
         print(explain(workload, answer))
     return [answer]

@@ -45,19 +45,19 @@ def as_yaml(value: object) -> str:
     return msgspec.yaml.encode(value).decode()
 
 
+def warn(*lines: str) -> None:
+    for line in lines:
+        print(plain(line), file=sys.stderr, flush=True)
+
+
 def name_cluster(name: str) -> None:
     """Not on standard output, where a script expects a table's header."""
-    print(f"Cluster: {plain(name)}", file=sys.stderr, flush=True)
+    warn(f"Cluster: {name}")
 
 
 def staleness(stale: bool, as_of: datetime | None) -> list[str]:
     since = f"was last confirmed {ago(as_of)}" if as_of else "has not finished syncing"
     return [f"STALE: the cache {since}, so this may be wrong."] * stale
-
-
-def warn_if_stale(stale: bool, as_of: datetime | None) -> None:
-    for line in staleness(stale, as_of):
-        print(line, file=sys.stderr)
 
 
 def gaps(ignored: Sequence[str]) -> list[str]:

@@ -3,7 +3,7 @@
 import sys
 import time
 
-from schedbus_cli.output import plain
+from schedbus_cli.output import warn
 
 _EVERY_SECONDS = 3.0
 
@@ -16,4 +16,4 @@ class Progress:
         now = time.monotonic()
         if sys.stderr.isatty() and now >= self._told + _EVERY_SECONDS:
             self._told = now
-            print(plain(f"Waiting, {now - self._began:.0f} s so far: {why}"), file=sys.stderr)
+            warn(f"Waiting, {now - self._began:.0f} s so far: {why}")

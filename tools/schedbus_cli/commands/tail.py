@@ -1,7 +1,6 @@
 """`schedbus tail`."""
 
 import asyncio
-import sys
 from contextlib import AsyncExitStack, aclosing
 from dataclasses import dataclass, field
 from typing import Annotated
@@ -24,7 +23,7 @@ from schedbus_cli.options import (
     new_app,
     with_settings,
 )
-from schedbus_cli.output import ago, as_yaml, plain
+from schedbus_cli.output import ago, as_yaml, warn
 
 app = new_app()
 
@@ -68,7 +67,7 @@ async def tail(
     known = known_kind(kind)
     sieve = Sieve(known or kind, node, chosen, view, namespaces.only, parse_selector(selector))
     if kind and not known:
-        _say(f"{kind} is not built in: it shows only if a watcher has it.")
+        warn(f"{kind} is not built in: it shows only if a watcher has it.")
     printer = _Printer(sieve, output, count)
     async with Bus(settings) as bus:
         work = _listen(bus, printer) if seconds is None else _replay(bus, printer, seconds, follow)
@@ -104,7 +103,7 @@ class _Printer:
     def note_gap(self, cause: str) -> None:
         if self._shown_at_gap != self._shown:  # One notice stands for all between two lines.
             self._shown_at_gap = self._shown
-            _say(gap_line(cause))
+            warn(gap_line(cause))
 
 
 async def _listen(bus: Bus, printer: _Printer) -> None:
@@ -114,7 +113,7 @@ async def _listen(bus: Bus, printer: _Printer) -> None:
         for subject in subjects:
             await stack.enter_async_context(bus.subscription(subject, printer.show))
         await bus.flush()
-        _say(f"Following {' and '.join(subjects)}")
+        warn(f"Following {' and '.join(subjects)}")
         await bus.keep_connected(_note_connection)
 
 
@@ -122,9 +121,9 @@ async def _replay(bus: Bus, printer: _Printer, seconds: float, follow: bool) -> 
     replay = await Replay.open(bus, seconds)
     if reach := replay.short_of:
         began = f"{reach.since.astimezone():%Y-%m-%d %H:%M:%S} ({ago(reach.since)})"
-        _say(f"The history goes back only to {began}: {reach.limit}.")
+        warn(f"The history goes back only to {began}: {reach.limit}.")
     if follow:
-        _say(f"Following the history of cluster {bus.cluster}")
+        warn(f"Following the history of cluster {bus.cluster}")
         entries = replay.onwards(printer.note_gap, _note_connection)
     else:
         entries = replay.past(printer.note_gap)
@@ -134,8 +133,4 @@ async def _replay(bus: Bus, printer: _Printer, seconds: float, follow: bool) -> 
 
 
 def _note_connection(problem: str | None) -> None:
-    _say(f"Not connected: {problem}" if problem else "Connected again.")
-
-
-def _say(text: str) -> None:
-    print(plain(text), file=sys.stderr, flush=True)
+    warn(f"Not connected: {problem}" if problem else "Connected again.")

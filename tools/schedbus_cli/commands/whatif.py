@@ -10,7 +10,7 @@ from schedbus.client import Client
 from schedbus.model.errors import InputError
 from schedbus.runtime.settings import Settings
 from schedbus_cli.options import AllowStale, Output, new_app, with_settings
-from schedbus_cli.output import DATA_FORMS, name_cluster, print_data, warn_if_stale
+from schedbus_cli.output import DATA_FORMS, name_cluster, print_data, staleness, warn
 from schedbus_cli.planning import outcome
 
 app = new_app()
@@ -54,7 +54,7 @@ async def whatif(
     if output in DATA_FORMS:
         print_data(answer, output)
     else:
-        warn_if_stale(answer.stale, answer.as_of)
+        warn(*staleness(answer.stale, answer.as_of))
         name_cluster(settings.cluster_name)
         print(outcome(answer))
     if check and not answer.is_clear:
