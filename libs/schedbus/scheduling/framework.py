@@ -67,6 +67,15 @@ class Constraint(ABC):
         """Where pods end up if rows have this much room, provided that any order gives as many."""
         return None
 
+    def in_a_row(self, rows: Ints) -> int:
+        """How many of these, from the first, it would allow a pod each in turn. 0 is safe."""
+        return 0
+
+    def add_each(self, rows: Ints) -> None:
+        """Note one new pod on each of these different rows."""
+        for row in rows.tolist():
+            self.add(row, 1)
+
     def shared_state(self) -> bytes:
         """What it has from running pods, so far as one node's pods can bear on another node.
 

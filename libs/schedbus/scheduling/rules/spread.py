@@ -14,7 +14,7 @@ from schedbus.scheduling.capacity import Reason
 from schedbus.scheduling.framework import Constraint, Rule
 from schedbus.scheduling.pod_set import Assignment, PodSet
 from schedbus.scheduling.rules.node_selection import judge_for_pod, selection_misfit, taint_misfit
-from schedbus.scheduling.state.nodes import NOWHERE, Groups, Ints, Mask
+from schedbus.scheduling.state.nodes import NOWHERE, Groups, Ints, Mask, sums_before
 
 
 class PodTopologySpread(Rule):
@@ -100,13 +100,18 @@ class MaxSkew(Constraint):
         self.reason = Reason("spread", "max-skew", f"topology spread over {key}", curable=True)
         self.domains, self.moved_by = domains, moved_by
         self._counted = counted
-        self._counts: list[int] = domains.sum(matching * counted).tolist()
-        self._live = np.unique(domains.of_rows[counted])
+        self._live = np.flatnonzero(domains.sum(counted.astype(np.int64)))
         self._lead = min(constraint.max_skew, MAX_REPLICAS) - counts_itself
         # With too few domains the scheduler supposes one more, which stays empty.
         self._short = len(self._live) < max(constraint.min_domains or 1, 1)
-        self._sizes = Counter(map(self._counts.__getitem__, self._live.tolist()))
-        self._least = 0 if self._short else min(self._sizes)
+        self._set_counts(domains.sum(matching * counted))
+
+    def _set_counts(self, counts: Ints) -> None:
+        self._counts: list[int] = counts.tolist()
+        levels, sizes = np.unique_counts(counts[self._live])
+        self._sizes = Counter(dict(zip(levels.tolist(), sizes.tolist(), strict=True)))
+        """How many of the domains that take part have each count."""
+        self._least: int = 0 if self._short else min(self._sizes)
 
     def allowed(self) -> Mask:
         counts = np.array(self._counts, dtype=np.int64)[self.domains.of_rows]
@@ -129,6 +134,22 @@ class MaxSkew(Constraint):
             del self._sizes[before]
             if before == self._least and not self._short:
                 self._least = min(self._sizes)
+
+    def in_a_row(self, rows: Ints) -> int:
+        counts, domains = np.array(self._counts, dtype=np.int64), self.domains.of_rows[rows]
+        adds = self._counted[rows].astype(np.int64)
+        found = counts[domains] + sums_before(domains, adds)
+        # The least count rises with the pod that lifts the last domain above it.
+        to_lift = np.searchsorted(np.sort(counts[self._live]), found, side="right")
+        lifts = adds * (sums_before(found, adds) + 1 == to_lift) * (not self._short)
+        least = self._least + np.cumsum(lifts) - lifts
+        refused = (found > least + self._lead) | (domains == NOWHERE)
+        return int(refused.argmax()) if refused.any() else len(rows)
+
+    def add_each(self, rows: Ints) -> None:
+        added = np.zeros(len(self._counted), np.int64)
+        added[rows] = self._counted[rows]
+        self._set_counts(self.domains.sum(added) + self._counts)
 
     def fill(self, counts: Ints) -> Ints:
         """Where pods that this rule counts end up, if no other rule moves as they are placed.

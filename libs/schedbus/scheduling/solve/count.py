@@ -16,6 +16,7 @@ from schedbus.scheduling.cycle import CycleState
 from schedbus.scheduling.framework import Constraint
 from schedbus.scheduling.pod_set import PodSet
 from schedbus.scheduling.solve.placement import Placement
+from schedbus.scheduling.solve.rounds import place_in_rounds
 from schedbus.scheduling.state.nodes import NOWHERE, Groups, Ints, Mask
 
 FIRST_POD = "the pods must stay together, so the count depends on where the first one lands"
@@ -120,7 +121,7 @@ def _share_out(
     rows = capacity.counts > 0
     local = [each for each in caps if not _covers_all(each.domains, rows)]
     certain = _in_one_step(cycle, local, others, capacity.counts) is not None
-    _place_one_by_one(cycle, [*(each.constraint for each in caps), *others], capacity)
+    place_in_rounds(cycle, [*(each.constraint for each in caps), *others], capacity)
     if not certain and capacity.counts.any():
         cycle.doubts.add(ORDER)
 
@@ -153,36 +154,3 @@ def _in_one_step(
 
 def _largest_domain(domains: Groups, rows: Mask) -> int:
     return int(domains.sum(rows.astype(np.int64))[:NOWHERE].max(initial=0))
-
-
-def _place_one_by_one(
-    cycle: CycleState, constraints: Sequence[Constraint], capacity: NodeCapacity
-) -> None:
-    """Go round the nodes, a pod each, until a whole round places none."""
-    limits: list[int] = capacity.counts.tolist()
-    placed = [0] * len(limits)
-    # Taking the widest domains in turn keeps them level, so that few visits are in vain.
-    divisions = [each.domains for each in constraints if each.domains and len(each.domains) > 1]
-    rows = min(divisions, key=len, default=cycle.index.zones).interleave(capacity.counts > 0)
-    progress = True
-    while progress:
-        progress = False
-        cycle.budget.spend(1 + len(rows) * len(constraints))
-        for row in rows:
-            if _take(constraints, row):
-                cycle.budget.spend(2 * len(constraints))
-                placed[row] += 1
-                progress = True
-        rows = [row for row in rows if placed[row] < limits[row]]
-    counts: Ints = np.array(placed, dtype=np.int64)
-    for each in constraints:
-        capacity.limit(np.where(each.allowed(), capacity.counts, counts), each.reason)
-
-
-def _take(constraints: Sequence[Constraint], row: int) -> bool:
-    for each in constraints:
-        if not each.allows(row):
-            return False
-    for each in constraints:
-        each.add(row, 1)
-    return True

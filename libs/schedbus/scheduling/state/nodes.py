@@ -38,6 +38,15 @@ def rearranged(values: NDArray[Cell], sources: Ints, blank: int = 0) -> NDArray[
     return np.concatenate([values, spare], axis=-1).take(sources, axis=-1)
 
 
+def sums_before(keys: Ints, values: Ints) -> Ints:
+    """For each place, the sum of the earlier values that have its key."""
+    order = np.argsort(keys, kind="stable")
+    ordered, running = keys[order], np.cumsum(values[order]) - values[order]
+    sums = np.empty_like(values)
+    sums[order] = running - running[np.searchsorted(ordered, ordered)]
+    return sums
+
+
 @dataclass(frozen=True)
 class Groups:
     """A division of the rows."""
@@ -95,17 +104,13 @@ class Groups:
 
     def before(self, values: Ints) -> Ints:
         """For each row, the sum over the earlier rows of its group."""
-        order = np.argsort(self.of_rows, kind="stable")
-        groups, running = self.of_rows[order], np.cumsum(values[order]) - values[order]
-        sums = np.empty_like(values)
-        sums[order] = running - running[np.searchsorted(groups, groups)]
-        return sums
+        return sums_before(self.of_rows, values)
 
-    def interleave(self, wanted: Mask) -> list[int]:
+    def interleave(self, wanted: Mask) -> Ints:
         """The wanted rows, taken from each group in turn."""
         rows = np.flatnonzero(wanted)
         turns = self.before(wanted.astype(np.int64))[rows]
-        ordered: list[int] = rows[np.lexsort((self.of_rows[rows], turns))].tolist()
+        ordered: Ints = rows[np.lexsort((self.of_rows[rows], turns))]
         return ordered
 
 
@@ -187,7 +192,7 @@ class NodeIndex:
     def in_turn(self, wanted: Mask) -> Sequence[int]:
         """The wanted rows, taken from each zone in turn."""
         key = b"in turn" + np.packbits(wanted).tobytes()
-        return self.derived(key, lambda: self.zones.interleave(wanted))
+        return self.derived(key, lambda: self.zones.interleave(wanted).tolist())
 
     @cached_property
     def taint_keys(self) -> frozenset[str]:
