@@ -14,6 +14,7 @@ from schedbus.runtime.clock import Clock
 from schedbus.runtime.health import STUCK_SECONDS, TaskHealth
 from schedbus.runtime.tasks import run_all
 from schedbus_watcher.census import full_census, probe
+from schedbus_watcher.pace import Pace
 from schedbus_watcher.progress import Progress, growth, is_before
 
 _SERVER_IS_THERE = (401, 429, 500)
@@ -51,6 +52,7 @@ class WatchLoop:
         self._changed_at = progress.confirmed_at
         self._announced = progress.confirmed_at
         self._relaying = False
+        self._pace = Pace()
         self._failing = {"watch"} if task_health.problem else set()
 
     async def run(self) -> None:
@@ -101,6 +103,8 @@ class WatchLoop:
         self._progress.advance(version_of(batch[-1].object), growth(changes))
         self._task_health.beat()
         await self._announce()
+        if changes and (pause := self._pace.pause_after(len(changes), self._changed_at)):
+            await self._clock.sleep(pause)
 
     async def _check_server_is_there(self, backoff: Backoff) -> None:
         """A server that was away may be back on an older etcd, where versions are used again.
