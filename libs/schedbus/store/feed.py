@@ -2,8 +2,12 @@
 
 Each write of a kind logs the names that it touched, and the version that it followed. Wherever
 that chain does not lead from our version to the stored one, the kind is read whole.
+
+Naming every kind would cost more than the rest of a poll. So a brief poll names the busy ones, and
+checks that no other has been written. The others' keys are sent only once one has changed.
 """
 
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -11,18 +15,20 @@ from typing import Any
 from schedbus.kinds import NRT, POD
 from schedbus.store.checkpoints import dated
 from schedbus.store.connection import Script, Store
-from schedbus.store.layout import FIND, IN_CHUNKS, Checkpoint
+from schedbus.store.layout import BUSY_KINDS, FIND, IN_CHUNKS, LAST_WRITE, Checkpoint
 
 _PARTS = ("objects", "index", "totals", "changes")
 _START = ("", "-")
-_BUSY = 2
-"""So many kinds, the first ones, change all the time. Sending the keys of all the others would
-cost more than the rest of a poll, so those are sent only once one of them has changed."""
+_BRIEF_SECONDS = 0.2
+"""A cache of 0.1 does not set LAST_WRITE, so this is how long its writes can go unseen."""
 
 _POLL = Script(
     IN_CHUNKS,
     FIND,
+    f"local last_write = redis.call('HGET', KEYS[2], '{LAST_WRITE}')",
     """
+    if args.last_write and args.last_write ~= last_write then return false end
+
     local function touched(changes, known, id, version)
       local names, seen = {}, {}
       for _, entry in ipairs(redis.call('XRANGE', changes, id, '+')) do
@@ -83,7 +89,7 @@ _POLL = Script(
         end
       end
     end
-    return news
+    return {news, last_write}
     """,
 )
 
@@ -108,12 +114,15 @@ class Feed:
 
     def __init__(self, store: Store, kinds: Sequence[str]) -> None:
         self._store = store
-        self._kinds = list(kinds)
+        self._busy = [kind for kind in kinds if kind in BUSY_KINDS]
+        self._kinds = list(dict.fromkeys([*self._busy, *kinds]))
         self._keys = [store.key("state"), store.key("sizes"), store.key(NRT.name, "objects")]
-        self._keys += [store.key(kind, part) for kind in kinds for part in _PARTS]
-        self._busy_keys = self._keys[: 3 + _BUSY * len(_PARTS)]
+        self._keys += [store.key(kind, part) for kind in self._kinds for part in _PARTS]
+        self._busy_keys = self._keys[: 3 + len(self._busy) * len(_PARTS)]
         self._known = dict.fromkeys(kinds, ("", *_START))
         """By kind: the token and version of the last checkpoint, and our place in its log."""
+        self._last_write: bytes | None = None
+        self._brief_until = 0.0
 
     async def poll(self, *, all_pods: bool = False) -> dict[str, Change]:
         """The kinds whose checkpoint has moved.
@@ -121,24 +130,38 @@ class Feed:
         If few nodes have changed, it brings the pods of all of them, or else of those with an NRT.
         """
         changes: dict[str, Change] = {}
-        known = dict(self._known)
+        known, now = dict(self._known), time.monotonic()
+        unchanged = self._last_write if now < self._brief_until else None
         while True:
-            args: dict[str, object] = {
-                "kinds": self._kinds,
-                "known": list(known.values()),
-                "all_pods": all_pods,
-            }
-            news = await self._store.run_often(_POLL, self._busy_keys, **args)
-            if news is None:
-                news = await self._store.run(_POLL, self._keys, **args)
+            news, last_write = await self._ask(known, unchanged, all_pods)
             # A scan is no snapshot, but the next round fetches whatever changed during it.
             if not any([await self._take(changes, known, *each) for each in news]):
-                self._known = known
-                return changes
+                break
+        if last_write != self._last_write:
+            self._brief_until = 0  # More are likely to follow, and a brief poll would be in vain.
+        elif not unchanged:
+            self._brief_until = now + _BRIEF_SECONDS
+        self._known, self._last_write = known, last_write
+        return changes
 
     def forget(self, kind: str) -> None:
         """Have the next poll return the kind whole."""
-        self._known[kind] = ("", *_START)
+        self._known[kind], self._brief_until = ("", *_START), 0
+
+    async def _ask(
+        self, known: dict[str, tuple[str, str, str]], unchanged: bytes | None, all_pods: bool
+    ) -> Any:
+        """Briefly, if it is given the LAST_WRITE that has to be there still."""
+
+        def about(kinds: Sequence[str]) -> dict[str, object]:
+            return {"kinds": kinds, "known": [known[each] for each in kinds], "all_pods": all_pods}
+
+        if unchanged and self._busy:
+            first = about(self._busy) | {"last_write": unchanged.decode()}
+        else:
+            first = about(self._kinds)
+        reply = await self._store.run_often(_POLL, self._busy_keys, **first)
+        return reply or await self._store.run(_POLL, self._keys, **about(self._kinds))
 
     async def _take(
         self,

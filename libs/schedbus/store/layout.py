@@ -5,7 +5,8 @@ state            hash    kind -> Checkpoint
 <kind>:index     zset    "<term>\\0<key>", in lexical order
 <kind>:totals    hash    node name -> Totals (pods only)
 <kind>:changes   stream  the names that each of the last batches touched
-sizes            hash    kind -> the sizes of objects, index and totals, which expose a lost key
+sizes            hash    kind -> the sizes of objects, index and totals, which expose a lost key;
+                         and LAST_WRITE
 changes          stream  the same log for four kinds at once, which replicas of 0.1 follow
 """
 
@@ -112,6 +113,10 @@ def kind_keys(store: Store, kind: str) -> list[str]:
     own = [store.key(kind, part) for part in ("objects", "index", "totals", "changes")]
     return [store.key("state"), store.key("sizes"), store.key("changes"), *own]
 
+
+BUSY_KINDS = ("pod", "node")
+LAST_WRITE = "last-write"
+"""A field of `sizes`, with the token of the latest checkpoint of any kind but the busy ones."""
 
 KIND_KEYS = """
 local state, sizes, shared_changes, objects, index, totals, changes = unpack(KEYS)

@@ -10,8 +10,10 @@ from schedbus.model.errors import UnavailableError
 from schedbus.model.node import Totals
 from schedbus.store.connection import Script, Store
 from schedbus.store.layout import (
+    BUSY_KINDS,
     IN_CHUNKS,
     KIND_KEYS,
+    LAST_WRITE,
     Checkpoint,
     Record,
     decode_checkpoint,
@@ -59,6 +61,7 @@ _WRITE = Script(
     in_chunks('HDEL', totals, args.totals.drop)
     in_chunks('HSET', totals, args.totals.put)
     redis.call('HSET', sizes, args.kind, measure())
+    if args.last_write then redis.call('HSET', sizes, args.last_write, args.token) end
     local names = cmsgpack.pack(args.touched)
     if args.before ~= args.after and not args.clear then
       redis.call('XADD', changes, 'MAXLEN', '~', 500, '*',
@@ -141,6 +144,7 @@ class KindWriter:
             },
             before=follows.version if follows else "",
             after=new.version,
+            last_write=None if self._kind in BUSY_KINDS else LAST_WRITE,
             shared=self._kind in _IN_SHARED_LOG,
             touched=list(update.totals if self._kind == POD.name else update.records),
         )
