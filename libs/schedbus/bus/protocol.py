@@ -49,6 +49,8 @@ class SturdyClient(Client):
     async def _process_msg(
         self, sid: int, subject: bytes, reply: bytes, data: bytes, headers: bytes
     ) -> None:
+        if reply and reply.startswith(b"$JS.ACK."):
+            headers = b""  # A stored message's are its writer's business, and slow to parse.
         # Text that is not UTF-8, or headers that end before they begin.
         with suppress(UnicodeDecodeError, IndexError):
             await super()._process_msg(sid, subject, reply, data, headers)

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 from schedbus.kinds import PENDINGPOD, check_name
@@ -23,6 +24,7 @@ _ODD = re.compile(r"[^A-Za-z0-9.-]|^\.")
 _PLAIN_SUBJECT = re.compile(r"[^\s\x00-\x1f]{1,1024}")
 
 
+@lru_cache(maxsize=8192)
 def token(name: str) -> str:
     """A name as one token: a dot becomes `_`, and what no DNS name has becomes `%XX`."""
     if _ODD.search(name):

@@ -20,7 +20,7 @@ from schedbus.store.line import Line
 
 CALL_SECONDS = 5.0
 _CONNECTIONS = 32
-_LINES = 2
+_LINES = 16
 _CLOCK_SECONDS = 5.0
 _FAILURES = (RedisError, RedisClusterException, OSError)
 

@@ -237,7 +237,8 @@ class Queue:
     async def _run(self, script: Script, **args: object) -> Any:
         if self._clock:
             args["now"] = round(self._clock() * _MICRO)
-        return await self._store.run(script, self._keys, **args)
+        # A move that is made twice costs a key one more run, or its wait for a lease to end.
+        return await self._store.run_often(script, self._keys, **args)
 
 
 async def all_queues(store: Store) -> list[Queue]:

@@ -194,7 +194,7 @@ class Cache:
 
     async def checkpoint(self, kind: Kind[Any]) -> Checkpoint | None:
         keys = kind_keys(self._store, kind.name)
-        stored, _ = await self._store.run(_CHECKPOINT, keys, kind=kind.name)
+        stored, _ = await self._store.run_often(_CHECKPOINT, keys, kind=kind.name)
         return await self._dated(stored)
 
     def usable(self, kind: Kind[Any], checkpoint: Checkpoint | None) -> bool:

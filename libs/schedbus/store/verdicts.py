@@ -78,8 +78,8 @@ class Verdicts:
         found = msgspec.json.decode(stored, type=Verdict).differences if stored else []
         if not error:  # A failure says nothing of them, so they keep their age.
             found = differences_in(writes, found, _time(millis), first_pass=bool(awaited))
-        verdict = msgspec.json.encode(Verdict(differences=found, error=error or "")).decode()
-        kept = verdict if found or error else None
+        verdict = Verdict(differences=found, error=error or "")
+        kept = msgspec.json.encode(verdict).decode() if found or error else None
         await self._store.run(_RECORD, self._keys, key=key, verdict=kept, exists=exists)
         return None if error else next_look(found)
 
