@@ -37,6 +37,8 @@ def count_replicas(
     cycle, capacity = placement.cycle, placement.capacity(pod_set)
     if at_most is not None:
         capacity.limit(at_most, TOO_MANY_PODS)
+    if not placement.constraints[pod_set]:
+        return capacity
     caps: list[_Cap] = []
     ties: list[tuple[Constraint, Groups]] = []
     others: list[Constraint] = []

@@ -41,6 +41,8 @@ class FirstFit:
             self._placement.add(self.pod_set, row, count)
             assignments.append(Assignment(self.pod_set, row, count))
             left -= count
+            if left and not self.moving:
+                self._rows.popleft()  # It took all that it had room for.
         return wanted - left
 
     def confine(self, rows: Iterable[int]) -> None:

@@ -57,7 +57,9 @@ def count_sets(placement: Placement, pod_sets: Sequence[PodSet]) -> Sets:
         stuck = next((each for each in queue if not each.place(assignments)), None)
         if stuck or whole == MAX_REPLICAS:
             break
-        times = 1 + (placement.repeat(assignments, MAX_REPLICAS - whole - 1) if alike else 0)
+        # A pod set that went on to a second node has left no room on its first.
+        may_repeat = alike and len(assignments) == len(fits)
+        times = 1 + (placement.repeat(assignments, MAX_REPLICAS - whole - 1) if may_repeat else 0)
         whole += times
         for _, row, count in assignments:
             totals[row] += count * times

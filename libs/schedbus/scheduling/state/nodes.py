@@ -192,7 +192,8 @@ class NodeIndex:
     def in_turn(self, wanted: Mask) -> Sequence[int]:
         """The wanted rows, taken from each zone in turn."""
         key = b"in turn" + np.packbits(wanted).tobytes()
-        return self.derived(key, lambda: self.zones.interleave(wanted).tolist())
+        rows: list[int] = self.derived(key, lambda: self.zones.interleave(wanted).tolist())
+        return rows
 
     @cached_property
     def taint_keys(self) -> frozenset[str]:

@@ -64,11 +64,12 @@ class NumaAlignment(Rule):
         return self._admit(pod_set, zones, wanted)[0] if zones else wanted
 
     def add(self, pod_set: PodSet, row: int, count: int) -> None:
-        if (zones := self._zones(row)) and self._draws_on(pod_set, row):
+        if (zones := self._zones(row)) and self._takes_from(pod_set, zones):
             self._drawn[row] = self._admit(pod_set, zones, count)[1]
 
     def repeats(self, assignments: Sequence[Assignment], most: int) -> int:
-        return 0 if any(self._draws_on(each.pod_set, each.row) for each in assignments) else most
+        found = ((each.pod_set, self._zones(each.row)) for each in assignments)
+        return 0 if any(zones and self._takes_from(pods, zones) for pods, zones in found) else most
 
     def keeps_own_count(self, pod_set: PodSet) -> bool:
         return any(each.takes_any for own in self._requests[pod_set].values() for each in own)
@@ -91,9 +92,8 @@ class NumaAlignment(Rule):
         attributes = (Attribute(fingerprint.ATTRIBUTE, seen), *nrt.attributes)
         yield NRT, replace(nrt, metadata=ObjectMeta(copy), attributes=attributes, zones=zones)
 
-    def _draws_on(self, pod_set: PodSet, row: int) -> bool:
-        zones = self._zones(row)
-        return zones is not None and any(r.takes_any for r in self._requests[pod_set][zones.scope])
+    def _takes_from(self, pod_set: PodSet, zones: Zones) -> bool:
+        return any(each.takes_any for each in self._requests[pod_set][zones.scope])
 
     def _zones(self, row: int) -> Zones | None:
         return self._drawn.get(row) or self._table.by_name.get(self.cycle.index.names[row])
@@ -102,7 +102,7 @@ class NumaAlignment(Rule):
         requests = self._requests[pod_set][zones.scope]
         if not wanted or not requests:
             return wanted, zones
-        key = pod_set, wanted, zones.scope, *(tuple(each.items()) for each in zones.available)
+        key = pod_set, wanted, zones.likeness
         self.cycle.budget.spend(2 * len(zones.available))
         if (found := self._admitted.get(key)) is None:
             # Each round of `admit` leaves some request without its zone.

@@ -11,6 +11,7 @@ from schedbus.model.qos import is_native, is_pinnable, qos_class
 from schedbus.model.quantity import Amounts, amounts
 from schedbus.model.requests import spec_request
 from schedbus.model.topology import NodeResourceTopology, Zone
+from schedbus.scheduling.memo import cached_property
 
 SINGLE_NUMA_NODE = "single-numa-node"
 SCOPES = ("pod", "container")
@@ -68,7 +69,7 @@ class ZoneRequest:
     kept: bool = True
     """False for a plain init container, which gives them back."""
 
-    @property
+    @cached_property
     def takes_any(self) -> bool:
         return any(self.amounts.values())
 
@@ -105,6 +106,11 @@ class Zones:
     available: tuple[Amounts, ...]
     current: bool = True
     """False if the amounts rest on a guess about pods that the node's agent has not reported."""
+
+    @cached_property
+    def likeness(self) -> str:
+        """The same for zones that admit the same pods."""
+        return f"{self.scope} {self.available}"
 
     def admit(self, requests: Sequence[ZoneRequest], wanted: int) -> tuple[int, "Zones"]:
         """Admit up to `wanted` pods, one by one. Returns how many, and the zones after them."""
