@@ -27,6 +27,7 @@ BENCHMARKS = (
     "clusters",
     "estimate",
     "release",
+    "peers",
     "devices",
     "waiting",
     "whatif",

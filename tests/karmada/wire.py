@@ -6,6 +6,7 @@ import pytest
 SERVICE = "/github.com.karmada_io.karmada.pkg.estimator.service.Estimator"
 OLD, BOTH, NEW = ("old",), ("old", "new"), ("new",)
 """The numbers that Karmada sends up to 1.17, in 1.18, and from 1.19."""
+DIRECT = [("grpc.enable_http_proxy", 0), ("grpc.use_local_subchannel_pool", 1)]
 
 
 def varint(number):
@@ -94,14 +95,16 @@ class Karmada:
 
     async def call(self, method, body):
         """The one number that each method answers with. Every call makes a new connection."""
-        options = [("grpc.enable_http_proxy", 0), ("grpc.use_local_subchannel_pool", 1)]
         if self.credentials:
-            channel = grpc.aio.secure_channel(self.address, self.credentials, options)
+            channel = grpc.aio.secure_channel(self.address, self.credentials, DIRECT)
         else:
-            channel = grpc.aio.insecure_channel(self.address, options)
+            channel = grpc.aio.insecure_channel(self.address, DIRECT)
         async with channel:
-            request = field(1, self.cluster) + body
-            reply = await channel.unary_unary(f"{SERVICE}/{method}")(request, timeout=60)
+            return await self.call_on(channel, method, body)
+
+    async def call_on(self, channel, method, body, timeout=60):
+        request = field(1, self.cluster) + body
+        reply = await channel.unary_unary(f"{SERVICE}/{method}")(request, timeout=timeout)
         number = sum((byte & 127) << 7 * i for i, byte in enumerate(reply[1:]))
         assert reply == (field(1, number) if number else b"")
         return number - 2**64 if number >= 2**63 else number
