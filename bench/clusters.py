@@ -1,6 +1,6 @@
 """What an event costs the shared cache, NATS and Redis, with one cluster and with twenty.
 
-Twenty watchers of one API server stand for the clusters. The events a second are the same in all.
+Twenty watchers of one API server stand for the clusters. Each cluster has the same rate of events.
 """
 
 import asyncio
@@ -12,7 +12,7 @@ from bench.rig import cpu_seconds, rig
 from schedbus.runtime.tasks import run_all
 
 CLUSTERS = 20
-EVENTS_A_SECOND = 200
+EVENTS_A_SECOND = 20
 NODES = 100
 
 
@@ -33,7 +33,7 @@ async def trial(count, seconds):
             ready = await pipeline.command("status", "--wait=5m", cluster_name=name)
             assert ready.code == 0, ready.out
         idle = await cores(shared, asyncio.sleep(seconds))
-        churn = Churn(stage.api, NODES, EVENTS_A_SECOND / count)
+        churn = Churn(stage.api, NODES, EVENTS_A_SECOND)
         busy = await cores(shared, asyncio.sleep(seconds), churn.run())
         rate = churn.measured_rate * count
         for name in {names[0], names[-1]}:
@@ -44,7 +44,7 @@ async def trial(count, seconds):
 
 
 async def measure(options):
-    (one, alone), (many, idle) = [await trial(n, options.seconds) for n in (1, CLUSTERS)]
+    (one, alone), (many, idle) = [await trial(n, 2 * options.seconds) for n in (1, CLUSTERS)]
     work = f"CPU of cache, NATS and Redis with {CLUSTERS} clusters"
     return [
         Row(f"{work}: an event", f"{many:.2f} ms", f"one cluster {one:.2f} ms", many / one, 1.3, 1),

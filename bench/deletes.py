@@ -36,7 +36,8 @@ async def wear(stage, pipeline):
 
     async def all_are_published():
         info = await Stream(pipeline.bus, "pod").info()
-        return info and info.state.last_seq > 2 * DELETES
+        is_tidy = info and info.state.messages <= pipeline.settings.tombstone_limit + 1
+        return is_tidy and info.state.last_seq > 2 * DELETES
 
     async with player(stage, chunks, go, await stage.api.cluster_uid()) as kubeconfig:
         watcher = pipeline.spawn("watcher", kubeconfig=kubeconfig, kinds="pod", stale_after=3600)

@@ -14,6 +14,7 @@ import time
 from dataclasses import replace
 from functools import partial
 
+from bench.expected import GPU_NODE_EVERY, check_answers
 from bench.population import in_parallel, node_name
 from bench.results import Row
 from bench.rig import rig
@@ -105,7 +106,7 @@ async def equip(api, index):
 
 async def furnish(servers, nodes):
     await servers.grow(nodes, 10 * nodes)
-    await in_parallel(partial(equip, servers.api), range(0, nodes, 5))
+    await in_parallel(partial(equip, servers.api), range(0, nodes, GPU_NODE_EVERY))
     await create(servers.api, resourcequota("team", {"pods": "1M"}, used={"pods": "0"}))
 
 
@@ -155,8 +156,6 @@ async def row(pipeline, title, question, rounds):
 
 async def against_plain(client, title, question):
     asks = [partial(client.estimate, each) for each in (PLAIN["requests"], question)]
-    answers = [await ask() for ask in asks]
-    assert 0 < answers[1].replicas <= answers[0].replicas, answers[1]
     # The plain one goes twice, since the first takes in the changes made during the slow one.
     times = [[await timed(ask) for ask in (asks[0], *asks)] for _ in range(ROUNDS // 20)]
     _, plain, own = map(statistics.median, zip(*times, strict=True))
@@ -194,7 +193,8 @@ async def measure(options):
             await eventually(lambda: is_ready(pipeline), timeout=600, interval=1)
             churn = Churn(api, nodes, CHANGES_A_SECOND)
             await run_all(churn.run(), ask_all(pipeline, rows))
-    print(f"{nodes} nodes and {10 * nodes} pods, changing {churn.measured_rate:.0f} times a second")
+        print(f"{10 * nodes} pods, changing {churn.measured_rate:.0f} times a second")
+        await eventually(partial(check_answers, api, nodes, PLAIN | HEAVY, [pipeline.client]))
     return rows
 
 

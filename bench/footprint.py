@@ -24,9 +24,15 @@ async def measure(options):
             peaks = {name: peak_megabytes(each.pid) for name, each in processes.items()}
             await verified(pipeline)
     size = f"{options.nodes:,} nodes and {options.pods:,} pods"
+    total = sum(peak for name, peak in peaks.items() if name != "reconciler")
     return [
-        Row(f"{size}: peak memory and CPU of {name}", f"{peaks[name]:.0f} MB; {used[name]:.0f}m")
-        for name in processes
+        Row(
+            f"Under churn, {size}: peak memory of watcher, cache, NATS and Redis", f"{total:.0f} MB"
+        ),
+        *(
+            Row(f"There: peak memory and CPU of {name}", f"{peaks[name]:.0f} MB; {used[name]:.0f}m")
+            for name in processes
+        ),
     ]
 
 

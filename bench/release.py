@@ -8,6 +8,7 @@ import statistics
 from functools import partial
 
 from bench.estimate import CHANGES_A_SECOND, HEAVY, PLAIN, Churn, furnish, timed
+from bench.expected import check_answers
 from bench.results import Row
 from bench.rig import rig
 from schedbus.runtime.tasks import run_all
@@ -15,7 +16,7 @@ from schedbus_sandbox.process import Process
 from tests.support.waiting import eventually
 from tests.upgrade.released import install
 
-ROUNDS, HEAVY_ROUNDS = 1000, 15
+ROUNDS, HEAVY_ROUNDS = 2000, 15
 
 
 def spawn_released(stage, pipeline, services):
@@ -52,4 +53,6 @@ async def measure(options):
         await eventually(are_ready, timeout=600, interval=1)
         churn = Churn(stage.api, nodes, CHANGES_A_SECOND / 2)
         await run_all(churn.run(), compare((ours, released), rows))
+        clients = [ours.client, released.client]
+        await eventually(partial(check_answers, stage.api, nodes, PLAIN | HEAVY, clients))
     return rows

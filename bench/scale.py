@@ -1,17 +1,19 @@
 """Kubernetes' largest supported cluster, against one a tenth its size, and its recoveries."""
 
 import asyncio
-import re
 import time
 from contextlib import suppress
 from functools import partial
 from statistics import median
+
+import msgspec
 
 from bench.population import everyday_pod
 from bench.results import Row
 from bench.rig import rig, verified
 from bench.startup import profile, schedbus, start_schedbus
 from schedbus.bus.membership import LEASE_SECONDS
+from schedbus.bus.streams import Stream
 from schedbus.kinds import POD
 from schedbus.model.errors import NotReadyError
 from schedbus.model.resources import PODS
@@ -53,6 +55,17 @@ async def is_ready(watcher, listener):
     return "taking duties" in watcher.output() and (await listener.get("/readyz"))[0] == 200
 
 
+async def until_marked(pipeline):
+    """A standby resumes only from a marker that was written in its own time."""
+    stream = Stream(pipeline.bus, POD.name)
+    before = await stream.last(stream.marker_subject)
+
+    async def is_newer():
+        return await stream.last(stream.marker_subject) != before
+
+    await eventually(is_newer, timeout=600, interval=0.2)
+
+
 async def take_over(stage, pipeline, active, how):
     """From the signal until a pod that was created after the process ended is in Redis."""
     await asyncio.to_thread(getattr(active, how))
@@ -77,8 +90,11 @@ async def operate(stage, pipeline, listeners, times):
     for how, listener in zip(("kill", "stop"), listeners[2:], strict=True):
         standby = pipeline.spawn("watcher", "--http", listener.address)
         await eventually(partial(is_ready, standby, listener), timeout=600, interval=1)
+        await until_marked(pipeline)
         times[how] = await timed(take_over(stage, pipeline, active, how))
-        assert re.search(r"resumed.*kind.{1,4}pod\b", standby.output()), "it made a list"
+        logged = map(msgspec.json.decode, standby.output().splitlines())
+        events = {each["event"] for each in logged if each.get("kind") == POD.name}
+        assert events == {"resumed"}, events
         active = standby
     await verified(pipeline)
     times["start"] = start

@@ -82,6 +82,19 @@ async def bare_list(rig):
     return finish()
 
 
+async def bare_stream(rig):
+    """The same objects as a streaming list, which is a watch that begins with all of them."""
+    params = dict.fromkeys(("watch", "sendInitialEvents", "allowWatchBookmarks"), "true")
+    params["resourceVersionMatch"] = "NotOlderThan"
+    finish, lines = _meter(rig.plane), 0
+    async with rig.api.stream("GET", PODS.collection(), params=params) as body:
+        while lines <= rig.pods:  # A bookmark ends them.
+            chunk = await body.readany()
+            assert chunk, f"the watch ended after {lines} pods"
+            lines += chunk.count(b"\n")
+    return finish()
+
+
 async def second_reader(rig):
     """The API server's own count of requests for pods, while a reader gets them all."""
 
@@ -114,7 +127,7 @@ def profile(starts):
 
 
 async def measure(options):
-    contenders = [scheduler, schedbus, bare_list] + ([] if options.no_kopf else [kopf])
+    contenders = [scheduler, schedbus, bare_list, bare_stream] + ([] if options.no_kopf else [kopf])
     starts = {each: [] for each in contenders}
     async with rig() as stage:
         await stage.grow(options.nodes, options.pods)
@@ -146,6 +159,8 @@ async def measure(options):
         slow = time_of[kopf]
         peer = f"kopf {slow:.1f} s"
         rows.append(Row("The same, times faster than kopf", took, peer, slow / ours, 5, 10, True))
+    streamed, paged = time_of[bare_stream], f"paged {floor:.1f} s"
+    rows.append(Row("A bare streaming list of them", f"{streamed:.1f} s", paged, streamed / floor))
     mine, peers = size_of[schedbus], size_of[scheduler]
     return [
         *rows,
