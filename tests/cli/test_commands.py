@@ -1,13 +1,18 @@
 """The commands that read and mend a running system, as a user runs them."""
 
 import asyncio
+import inspect
 import json
 
 import msgspec
+import pytest
+import typer
 
 from schedbus.kinds import POD
 from schedbus.model.resources import PODS
+from schedbus.store.reader import checkpoints
 from schedbus_cli import usage
+from schedbus_cli.commands import verify
 from schedbus_sandbox.ports import Port
 from tests.support.objects import create, node, pod
 from tests.support.waiting import eventually
@@ -143,6 +148,24 @@ async def test_verify_finds_each_kind_of_difference_and_reset_mends_them(api, pi
     pipeline.run("watcher", kinds=CORE)
     await pipeline.synced()
     assert await pipeline.cache.keys(POD) == ["default/new", "default/train"]
+
+
+async def test_a_long_verify_does_not_call_the_later_kinds_stale(
+    api, pipeline, monkeypatch, capsys
+):
+    await populate(api, pipeline)
+
+    async def read_an_hour_ago(store):
+        found = await checkpoints(store)
+        for each in found.values():
+            each.confirmed_monotonic -= 3600
+        return found
+
+    monkeypatch.setattr(verify, "checkpoints", read_an_hour_ago)
+    with pytest.raises(typer.Exit) as ending:
+        await inspect.unwrap(verify.verify)(pipeline.settings)
+    assert ending.value.exit_code == 0
+    assert "Checked: 2 pod, 3 node" in capsys.readouterr().out
 
 
 async def test_a_service_says_what_is_away_and_keeps_trying(plane, pipeline, tmp_path):

@@ -59,7 +59,8 @@ async def verify(
             left_out = name not in (watched_kinds(replicas) or stored)
             unserved = state_of(stored.get(name), float("inf")) in ("absent", "forbidden")
             if kind in (POD, NODE) or not (left_out or unserved):
-                cache.usable(kind, stored.get(name))
+                # Not from `stored`, which has aged by as long as the kinds before this one took.
+                cache.usable(kind, await cache.checkpoint(kind))
                 counts[name], differences = await verifier.compare(kind)
                 found += differences
     if output in DATA_FORMS:
