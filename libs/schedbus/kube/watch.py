@@ -17,8 +17,10 @@ from schedbus.kube.retries import with_retries
 from schedbus.model.meta import Fields
 from schedbus.model.nesting import decode_pruned
 
-# etcd counts all the remaining keys for each page, so small pages make a list quadratic.
-_PAGE_SIZE = 2000  # Anything from 500 to 4,000 is as quick.
+# Anything from 500 to 4,000 is as quick. Larger pages take more memory, and smaller ones make a
+# list quadratic, since etcd counts all the remaining keys for each.
+_PAGE_SIZE = 1000
+_MANY = 2000
 _WHOLE = "application/json"
 _METADATA_ONLY = f"{_WHOLE};as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,{_WHOLE}"
 
@@ -99,7 +101,7 @@ class Collection:
         by_field = self.field_selector and not self.field_selector.startswith("metadata.name=")
         if by_field or self.label_selector:
             whole = (await replace(self, field_selector="", label_selector="").probe(1)).metadata
-            if whole.next_page and (whole.remaining_item_count or _PAGE_SIZE) >= _PAGE_SIZE:
+            if whole.next_page and (whole.remaining_item_count or _MANY) >= _MANY:
                 return Page(ListMeta(whole.resource_version, whole.next_page))
         return await self._page(limit, _METADATA_ONLY)
 
