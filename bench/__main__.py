@@ -5,6 +5,8 @@ drawn once all have one.
 """
 
 import argparse
+import sys
+import traceback
 from importlib import import_module
 from pathlib import Path
 
@@ -39,6 +41,19 @@ BENCHMARKS = (
 ROOT = Path(__file__).parent.parent
 
 
+def run(name, options, kept):
+    """One that fails loses its last result, and does not end the others."""
+    print(f"\n== {name}", flush=True)
+    (result := kept / f"{name}.json").unlink(missing_ok=True)
+    try:
+        rows = uvloop.run(import_module(f"bench.{name}").measure(options))
+    except Exception:
+        traceback.print_exc()
+        return False
+    result.write_bytes(msgspec.json.encode(rows))
+    return True
+
+
 def main():
     parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__.splitlines()[0])
     parser.add_argument("only", nargs="*", metavar="NAME", help=", ".join(BENCHMARKS))
@@ -54,15 +69,14 @@ def main():
 
     logs.configure("error")
     (kept := ROOT / ".bench").mkdir(exist_ok=True)
-    for name in options.only or BENCHMARKS:
-        print(f"\n== {name}", flush=True)
-        rows = uvloop.run(import_module(f"bench.{name}").measure(options))
-        (kept / f"{name}.json").write_bytes(msgspec.json.encode(rows))
+    failed = [name for name in options.only or BENCHMARKS if not run(name, options, kept)]
     files = [path for name in BENCHMARKS if (path := kept / f"{name}.json").exists()]
     rows = [row for path in files for row in msgspec.json.decode(path.read_bytes(), type=list[Row])]
     print(f"\n{table(rows)}")
     if len(files) == len(BENCHMARKS):
         (ROOT / "docs/benchmarks.svg").write_text(chart(rows))
+    if failed:
+        sys.exit(f"failed, and left out of the table: {', '.join(failed)}")
 
 
 if __name__ == "__main__":

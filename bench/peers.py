@@ -39,7 +39,7 @@ def program(variable):
     if not (path := os.environ.get(variable)):
         return None
     if not (Path(path).is_file() and os.access(path, os.X_OK)):
-        raise SystemExit(f"{variable}: {path} is not a program")
+        raise RuntimeError(f"{variable}: {path} is not a program")
     return Path(path).resolve()
 
 
@@ -58,7 +58,7 @@ class Member(wire.Karmada):
     async def first_answer(self, server):
         async def answers():
             if not server.running:
-                raise SystemExit(f"{server.name} ended:\n{server.output()[-5000:]}")
+                raise RuntimeError(f"{server.name} ended:\n{server.output()[-5000:]}")
             with suppress(grpc.aio.AioRpcError):
                 return await self.replicas(NEEDS) > 0
 
