@@ -74,8 +74,8 @@ cache:
   enabled: true
   replicas: 2
   resources:
-    requests: {cpu: 100m, memory: 256Mi}
-    limits: {memory: 1Gi}
+    requests: {cpu: 200m, memory: 320Mi}
+    limits: {memory: 1280Mi}
 
 reconciler:
   replicas: 2
@@ -148,7 +148,7 @@ trial:
   nats:
     image: nats:2.11.9-alpine
     resources:
-      requests: {cpu: 100m, memory: 192Mi}
+      requests: {cpu: 100m, memory: 256Mi}
       limits: {memory: 1Gi}
   redis:
     image: redis:7.4.10-alpine
