@@ -188,7 +188,7 @@ async def test_a_probe_does_not_have_the_server_sift_a_large_resource(api, proxy
     async with Api(str(proxy.kubeconfig)) as through:
         unbound = Collection(through, PODS.collection(), "spec.nodeName=")
         assert not (await unbound.probe(50)).metadata.next_page
-        monkeypatch.setattr("schedbus.kube.watch._PAGE_SIZE", 3)
+        monkeypatch.setattr("schedbus.kube.watch._MANY", 3)
         asked = len(proxy.requests)
         page = await unbound.probe(50)
     assert (len(proxy.requests) - asked, page.items) == (1, None)
