@@ -2,10 +2,12 @@
 
 import asyncio
 import secrets
+from datetime import timedelta
 
 import pytest
 
 from schedbus.bus.connection import Bus
+from schedbus.bus.jetstream import call
 from schedbus.bus.streams import Stream
 from schedbus.bus.writer import write
 from schedbus.model.errors import UnavailableError
@@ -14,7 +16,7 @@ from tests.support.ensembles import RECENT_NATS, NatsCluster
 from tests.support.waiting import eventually
 
 
-@pytest.fixture(scope="module", params=["nats-server", RECENT_NATS], ids=["chain", "batches"])
+@pytest.fixture(scope="module", params=["nats-server", RECENT_NATS], ids=["old", "recent"])
 def cluster(tmp_path_factory, request):
     with NatsCluster(tmp_path_factory.mktemp("nats"), program=request.param) as cluster:
         yield cluster
@@ -26,14 +28,18 @@ async def stream(cluster):
         yield Stream(bus, "node")
 
 
-async def ensure(stream, copies):
-    async def made():
+async def once_elected(request):
+    async def attempt():
         try:
-            return await stream.ensure("uid", copies)
-        except UnavailableError as error:  # An election is under way.
+            return await request()
+        except UnavailableError as error:
             raise AssertionError(error) from None
 
-    return await eventually(made)
+    return await eventually(attempt)
+
+
+async def ensure(stream, copies):
+    return await once_elected(lambda: stream.ensure("uid", copies))
 
 
 def messages(stream, payload, count):
@@ -72,3 +78,31 @@ async def test_of_two_racing_writers_one_wins_and_either_can_go_on(stream):
     async with write(stream, (await stream.info()).state.last_seq) as again:
         await again.append(messages(stream, b"again", 2))
     assert (await stream.info()).state.last_seq == 52
+
+
+async def test_a_restarted_server_keeps_its_copy_whole(cluster, stream):
+    await ensure(stream, 3)
+    ours = (await stream.bus.client()).connected_url.port
+    placed = (await call(stream.bus, f"STREAM.INFO.{stream.name}", {}, dict))["cluster"]
+    followers = (cluster.named(each["name"]) for each in placed["replicas"])
+    server = next(each for each in followers if each.port != ours)
+
+    async def copy_holds(count):
+        """A consumer is put on any of the servers, and counts what that one has."""
+        consumer = await stream.add_consumer({"ack_policy": "none", "mem_storage": True}, dict)
+        assert (consumer["cluster"]["leader"], consumer["num_pending"]) == (name, count)
+        return True
+
+    async def ids_are_forgotten():
+        return (await stream.existing()).ts > last.time + timedelta(seconds=1)
+
+    name = server.folder.name
+    async with write(stream, 0) as writer:
+        await writer.append(messages(stream, b"before", 2))
+        await once_elected(lambda: copy_holds(2))
+        last = await stream.last(messages(stream, b"", 2)[-1][0])
+        await asyncio.to_thread(server.stop)
+        await once_elected(ids_are_forgotten)
+        await asyncio.to_thread(server.start)
+        await writer.append(messages(stream, b"after", 5))
+    await once_elected(lambda: copy_holds(5))

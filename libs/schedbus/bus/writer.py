@@ -6,6 +6,10 @@ could meet the very sequence that it expects.
 
 From NATS 2.12 on, an atomic batch with one expected sequence does the same. There it has to: a
 recent server takes a broken chain for a write error, and stops a replicated stream for good.
+
+An older server's replicated stream can have neither. Each copy checks the chain by itself, and one
+that restarts forgets the last id, so it refuses all that follows while the others store it. There
+each message expects a sequence, and waits for its ack.
 """
 
 import asyncio
@@ -32,8 +36,9 @@ _AT_ONCE = 1000
 async def write(stream: Stream, after: int) -> AsyncIterator["ChainWriter"]:
     """`after` is the last sequence in the stream when the caller read it."""
     client = await stream.bus.client()
-    atomic = (await stream.existing()).config.get("allow_atomic", False)
-    writer = ChainWriter(stream, client, after, atomic=atomic)
+    config = (await stream.existing()).config
+    atomic, replicated = config.get("allow_atomic", False), config["num_replicas"] > 1
+    writer = ChainWriter(stream, client, after, atomic=atomic, replicated=replicated)
     with stream.bus.translated("subscribe"):
         subscription = await client.subscribe(writer.inbox, cb=writer.acks.put)
     try:
@@ -44,7 +49,9 @@ async def write(stream: Stream, after: int) -> AsyncIterator["ChainWriter"]:
 
 
 class ChainWriter:
-    def __init__(self, stream: Stream, client: Client, after: int, *, atomic: bool) -> None:
+    def __init__(
+        self, stream: Stream, client: Client, after: int, *, atomic: bool, replicated: bool = False
+    ) -> None:
         self.inbox = client.new_inbox()
         self.acks: asyncio.Queue[Msg] = asyncio.Queue()
         self.max_bytes = client.max_payload - _HEADER_ROOM
@@ -53,7 +60,8 @@ class ChainWriter:
         self._client = client
         self._id = secrets.token_hex(6)
         self._after = self._last = after
-        self._guard = self._in_one_batch if atomic else self._in_a_chain
+        self._guard = self._in_one_batch if atomic or replicated else self._in_a_chain
+        self._at_once = 1 if replicated and not atomic else _AT_ONCE
         self._intact = True
 
     async def append(self, messages: Sequence[tuple[str, bytes]]) -> None:
@@ -63,8 +71,8 @@ class ChainWriter:
             raise UnavailableError(f"NATS: {what}: an earlier publish failed")
         self._intact = False
         with self._stream.bus.translated(what):
-            for first in range(0, len(messages), _AT_ONCE):
-                part = messages[first : first + _AT_ONCE]
+            for first in range(0, len(messages), self._at_once):
+                part = messages[first : first + self._at_once]
                 try:
                     async with self._stream.bus.deadline(ACK_SECONDS):
                         await self._send(what, part)
