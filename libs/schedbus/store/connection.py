@@ -16,11 +16,10 @@ from schedbus.kinds import check_name
 from schedbus.model.errors import InputError, UnavailableError, describe
 from schedbus.model.freshness import ClockReading
 from schedbus.store.dial import dial
-from schedbus.store.line import Line
+from schedbus.store.lines import Lines
 
 CALL_SECONDS = 5.0
 _CONNECTIONS = 32
-_LINES = 16
 _CLOCK_SECONDS = 5.0
 _FAILURES = (RedisError, RedisClusterException, OSError)
 
@@ -54,7 +53,7 @@ class Store:
         self._redis, self.address = dial(settings.redis_url)
         self._connections = asyncio.Semaphore(_CONNECTIONS)
         self._scripts: dict[str, AsyncScript] = {}
-        self._free_lines = Line.to(self._redis, _LINES)
+        self._lines = Lines.to(self._redis, CALL_SECONDS)
         self._policy_is_hidden = False
         self._clock_reading: ClockReading | None = None
         self.reachable = False
@@ -66,8 +65,8 @@ class Store:
     async def __aexit__(self, *_: object) -> None:
         with suppress(*_FAILURES):
             async with asyncio.timeout(1):
-                for line in list(self._free_lines):
-                    await line.aclose()
+                if self._lines:
+                    await self._lines.aclose()
                 await self._redis.aclose()
 
     def key(self, *parts: str) -> str:
@@ -85,20 +84,16 @@ class Store:
 
     async def run_often(self, script: Script, keys: Sequence[str], /, **args: object) -> Any:
         """As `run`, and quicker, for a script that is safe to run twice."""
-        if self._free_lines and (registered := self._scripts.get(script.source)):
+        if self._lines and (registered := self._scripts.get(script.source)):
             packed = msgspec.msgpack.encode(args)
-            line = self._free_lines.pop()
             try:
-                async with asyncio.timeout(CALL_SECONDS):
-                    reply = await line.ask("EVALSHA", registered.sha, len(keys), *keys, packed)
+                reply = await self._lines.ask("EVALSHA", registered.sha, len(keys), *keys, packed)
                 self.reachable = True
                 return reply
             except TimeoutError as error:
                 raise self._failed(error) from error
             except _FAILURES:
                 self._clock_reading = None  # Redis may have restarted. The usual way copes.
-            finally:
-                self._free_lines.append(line)
         return await self.run(script, keys, **args)
 
     async def scan(self, key: str) -> AsyncIterator[dict[bytes, bytes]]:
