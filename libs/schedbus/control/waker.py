@@ -114,7 +114,7 @@ class Waker:
         old = self._changes(entry for entry in entries if entry.sequence <= self._backlog.old)
         new = self._changes(entry for entry in entries if entry.sequence > self._backlog.old)
         if any(old + new) or marker:
-            await self._await_cache(sequence)
+            await self._await_cache(sequence, len(entries))
             self._read = sequence
             if self._backlog.read_to(sequence, marker.turn if marker else None):
                 await self.queue.ask_for_resync()
@@ -183,9 +183,9 @@ class Waker:
                 self._task_health.beat()
                 await self.clock.sleep(0.2)
 
-    async def _await_cache(self, sequence: int) -> None:
+    async def _await_cache(self, sequence: int, events: int) -> None:
         """A reconcile must never see state older than the event that woke it."""
-        pause = 0.001
+        pause = min(0.001 * max(events, 1), _LINGER_SECONDS)  # The cache has just got them too.
         while self._cached < sequence:
             checkpoint = await self.cache.checkpoint(self.kind)
             if checkpoint is None or checkpoint.epoch != self._epoch:

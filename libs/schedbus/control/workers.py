@@ -13,6 +13,7 @@ import structlog
 from schedbus.bus.connection import Bus
 from schedbus.control.context import Context
 from schedbus.control.controller import Controller, TerminalError
+from schedbus.control.gathering import Gathering
 from schedbus.model.errors import NotReadyError, SchedbusError, UnavailableError, describe
 from schedbus.model.events import Outcome, Result
 from schedbus.runtime import metrics
@@ -25,6 +26,7 @@ log = structlog.get_logger()
 
 RECONCILE_SECONDS = 300.0
 _GATE_SECONDS = 0.25
+_BRISK_SECONDS = 1.0
 _MOST_ACTIONS = 200
 
 
@@ -43,6 +45,7 @@ class Workers:
     _settling: set[Lease] = field(default_factory=set)
     """Their reconcile is over: the lease may have ended while the outcome is still to go out."""
     _news: asyncio.Event = field(default_factory=asyncio.Event)
+    _gathering: Gathering = field(default_factory=Gathering)
     _ready_until: float = 0.0
 
     async def run(self, task_health: TaskHealth) -> None:
@@ -107,6 +110,7 @@ class Workers:
                     self._ready_until = 0
                     await self.queue.put_back(lease, _GATE_SECONDS)
                 else:
+                    await self._gathering.join(self._brisk())
                     await self._settle(lease, ctx, ending)
         except UnavailableError as error:
             log.warning("could not record an outcome", key=lease.key, error=str(error))
@@ -114,6 +118,11 @@ class Workers:
             del self._running[lease]
             self._settling.discard(lease)
             self._news.set()
+
+    def _brisk(self) -> int:
+        """How many keys are likely to end soon. Nobody should wait for one that is held up."""
+        lately = time.monotonic() - _BRISK_SECONDS
+        return sum(began > lately for _, began in self._running.values())
 
     async def _reconcile(self, key: str, ctx: Context) -> timedelta | Exception | None:
         try:
