@@ -21,6 +21,7 @@ from schedbus.model.nesting import decode_pruned
 # list quadratic, since etcd counts all the remaining keys for each.
 _PAGE_SIZE = 1000
 _MANY = 2000
+"""From so many objects on, a probe does not have the server sift them."""
 _WHOLE = "application/json"
 _METADATA_ONLY = f"{_WHOLE};as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,{_WHOLE}"
 

@@ -1,6 +1,7 @@
-"""How long a busy kind's changes gather before they are published. No I/O.
+"""How long a busy watcher's changes gather before they are published. No I/O.
 
 A batch wakes NATS, the cache and Redis once, and that costs more than ten more events in it do.
+So all kinds keep one pace, and their pauses end together.
 """
 
 import math
@@ -18,6 +19,7 @@ class Pace:
     _rate: float = 0.0
     """Changes a second, over about the last second."""
     _counted_at: float = -math.inf
+    _pause_ends: float = -math.inf
 
     def pause_after(self, changes: int, now: float) -> float:
         """None follows a large batch, so that pauses never limit the rate."""
@@ -25,4 +27,7 @@ class Pace:
         self._counted_at = now
         if changes >= _LARGE_BATCH or self._rate <= CALM_RATE:
             return 0
-        return LONGEST_PAUSE * min((self._rate - CALM_RATE) / (_RATE_AT_LONGEST - CALM_RATE), 1)
+        if self._pause_ends <= now:
+            pressure = (self._rate - CALM_RATE) / (_RATE_AT_LONGEST - CALM_RATE)
+            self._pause_ends = now + LONGEST_PAUSE * min(pressure, 1)
+        return self._pause_ends - now

@@ -4,7 +4,7 @@ import asyncio
 import math
 import secrets
 from collections import OrderedDict
-from collections.abc import AsyncIterator, Callable, Collection, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -131,15 +131,25 @@ class StreamPublisher(Generic[T]):
         self._sweep_at = -math.inf
         self._nats: ClockReading | None = None
 
-    async def send(self, events: Sequence[Event[T]]) -> None:
-        """Store the events, and then announce them."""
-        payloads = [self._payload(event) for event in events]
+    async def send(self, events: Iterable[Event[T]]) -> int:
+        """Store the events, and then announce them. Returns how many there were.
+
+        It lets go of each event before it takes the next. A page's objects, all alive at once,
+        would not fit the processor's cache.
+        """
         kind, subjects = self._kind.name, self._subjects
-        state = [subjects.state(kind, event.namespace, event.name) for event in events]
-        await self._append(list(zip(state, payloads, strict=True)))
-        await self._note_tombstones(events)
-        await self._stream.bus.publish_all(zip(map(subjects.event, events), payloads, strict=True))
-        metrics.events_published.labels(subjects.cluster, kind).inc(len(events))
+        stored, announced, fates = [], [], []
+        for event in events:
+            payload = self._payload(event)
+            stored.append((subjects.state(kind, event.namespace, event.name), payload))
+            announced.append((subjects.event(event), payload))
+            fates.append((event.key, event.gone))
+        if stored:
+            await self._append(stored)
+            await self._note_tombstones(fates)
+            await self._stream.bus.publish_all(announced)
+            metrics.events_published.labels(subjects.cluster, kind).inc(len(stored))
+        return len(stored)
 
     async def send_missed(self, keys: Collection[str]) -> None:
         """Tombstones for objects that went unseen, each with its last published form."""
@@ -242,14 +252,15 @@ class StreamPublisher(Generic[T]):
         ]
         return [self._tombstones.pop(key) for key in keys]
 
-    async def _note_tombstones(self, events: Sequence[Event[T]]) -> None:
+    async def _note_tombstones(self, fates: Sequence[tuple[str, bool]]) -> None:
+        """Given the key of each of the last messages, and whether its object is gone."""
         if self._nats is None:
             _, self._nats = await self._stream_clock.read()
         now = self._nats.latest(self._clock.monotonic()).timestamp()
-        for sequence, event in enumerate(events, self._end - len(events) + 1):
-            self._tombstones.pop(event.key, None)
-            if event.gone:
-                self._tombstones[event.key] = Tombstone(sequence, now)
+        for sequence, (key, gone) in enumerate(fates, self._end - len(fates) + 1):
+            self._tombstones.pop(key, None)
+            if gone:
+                self._tombstones[key] = Tombstone(sequence, now)
 
     async def _append(self, messages: Sequence[tuple[str, bytes]]) -> None:
         await self._writer.append(messages)

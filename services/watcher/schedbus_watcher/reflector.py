@@ -5,9 +5,9 @@ replica that takes over from another may leave out the list, and go on with that
 """
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractAsyncContextManager, aclosing, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from typing import Generic, Literal, TypeVar
 
@@ -15,6 +15,7 @@ import structlog
 
 from schedbus.bus.streams import Stream
 from schedbus.kinds import Kind
+from schedbus.kinds.sighting import Sighting
 from schedbus.kube import Api, ApiError
 from schedbus.kube.discovery import UnknownVersionError, discover
 from schedbus.kube.watch import Collection, WatchEvent
@@ -29,6 +30,7 @@ from schedbus.runtime.health import TaskHealth
 from schedbus.runtime.patrol import Patrol
 from schedbus.runtime.tasks import run_all
 from schedbus_watcher.census import probe
+from schedbus_watcher.pace import Pace
 from schedbus_watcher.position import Position
 from schedbus_watcher.progress import Progress, is_before
 from schedbus_watcher.publisher import StreamPublisher, Streams
@@ -56,6 +58,7 @@ class Reflector(Generic[T]):
     standby: Standby[T]
     witness: Witness | None = None
     clock: Clock = SYSTEM_CLOCK
+    pace: Pace = field(default_factory=Pace)
 
     def __post_init__(self) -> None:
         self._labels = (self.stream.bus.cluster, self.kind.name)
@@ -107,6 +110,7 @@ class Reflector(Generic[T]):
             stale_after=self.stale_after,
             task_health=task_health,
             clock=self.clock,
+            pace=self.pace,
         )
         bus, asked = self.stream.bus, asyncio.Event()
         relist = bus.subjects.control(f"relist.{self.kind.name}")
@@ -195,16 +199,19 @@ class Reflector(Generic[T]):
         try:
             async with aclosing(source.pages()) as pages:
                 async for page in pages:
-                    sightings = [published.read(raw) for raw in page.items or ()]
-                    progress.advance(page.metadata.resource_version, len(sightings))
+                    items = page.items or ()
+                    progress.advance(page.metadata.resource_version, len(items))
+                    sightings: Iterable[Sighting[T]] = map(published.read, items)
                     if unseen:
+                        sightings = list(sightings)
                         objects = [sighting.object for sighting in sightings]
                         unseen.difference_update(obj.key for obj in objects)
                         await publisher.send_missed(
                             [obj.key for obj in objects if published.replaced(obj)]
                         )
                     now = self.clock.now()
-                    await self._send(publisher, [published.saw(each, now) for each in sightings])
+                    events = (published.saw(each, now) for each in sightings)
+                    await self._send(publisher, events, len(items))
                     task_health.beat()
         finally:
             if progress.version:  # A list that got no page cost the server next to nothing.
@@ -233,14 +240,14 @@ class Reflector(Generic[T]):
                 else:
                     events.append(published.saw(sighting, now))
             position.advance(changes)
-            await self._send(publisher, events)
+            await self._send(publisher, events, len(events))
 
-    async def _send(self, publisher: StreamPublisher[T], events: Sequence[Event[T] | None]) -> None:
-        news = [event for event in events if event]
-        if news:
-            await publisher.send(news)
-        metrics.events_seen.labels(*self._labels).inc(len(events))
-        metrics.events_dropped.labels(*self._labels).inc(len(events) - len(news))
+    async def _send(
+        self, publisher: StreamPublisher[T], events: Iterable[Event[T] | None], seen: int
+    ) -> None:
+        sent = await publisher.send(filter(None, events))
+        metrics.events_seen.labels(*self._labels).inc(seen)
+        metrics.events_dropped.labels(*self._labels).inc(seen - sent)
 
     def _time_of_day(self, monotonic: float) -> datetime:
         """Worked out anew each time, so that an age stays true if the wall clock is stepped."""

@@ -19,6 +19,7 @@ from schedbus.runtime.patrol import Patrol
 from schedbus.runtime.settings import Settings
 from schedbus.runtime.tasks import run_all
 from schedbus_watcher.deputy import Deputy
+from schedbus_watcher.pace import Pace
 from schedbus_watcher.position import recipe_of
 from schedbus_watcher.publisher import PublishOptions, Streams, open_publisher
 from schedbus_watcher.reflector import Reflector
@@ -37,8 +38,9 @@ async def run(settings: Settings, health: Health) -> None:
         Api(settings.kubeconfig, settings.context, timeout=patience) as api,
     ):
         patrol: Patrol[Streams] = Patrol(partial(streams_of, bus), settings.marker_interval)
+        pace = Pace()
         reflectors = {
-            name: reflector_of(kind, api, bus, settings, patrol, storage)
+            name: reflector_of(kind, api, bus, settings, patrol, storage, pace)
             for name, kind in kinds.items()
         }
         duties: dict[str, Duty] = {name: each.run for name, each in reflectors.items()}
@@ -81,9 +83,11 @@ def reflector_of(
     settings: Settings,
     patrol: Patrol[Streams],
     storage: Storage | None = None,
+    pace: Pace | None = None,
 ) -> Reflector[Any]:
     stream = Stream(bus, kind.name, storage)
     begin_turn = partial(open_publisher, stream, kind, PublishOptions.of(settings))
     standby = Standby(stream, partial(Replay, bus.subjects, kind, settings.filters), patrol)
     recipe = recipe_of(kind, settings.filters)
-    return Reflector(kind, api, stream, begin_turn, patrol, settings.stale_after, recipe, standby)
+    stale_after, pace = settings.stale_after, pace or Pace()
+    return Reflector(kind, api, stream, begin_turn, patrol, stale_after, recipe, standby, pace=pace)

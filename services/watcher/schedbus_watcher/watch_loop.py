@@ -39,6 +39,7 @@ class WatchLoop:
         stale_after: float,
         task_health: TaskHealth,
         clock: Clock,
+        pace: Pace | None = None,
     ) -> None:
         self._source = source
         self._progress = progress
@@ -52,7 +53,7 @@ class WatchLoop:
         self._changed_at = progress.confirmed_at
         self._announced = progress.confirmed_at
         self._relaying = False
-        self._pace = Pace()
+        self._pace = pace or Pace()
         self._failing = {"watch"} if task_health.problem else set()
 
     async def run(self) -> None:
