@@ -43,3 +43,30 @@ async def test_a_server_that_hangs_up_is_quoted(settings, tmp_path):
             lost = pytest.raises(UnavailableError, match=r"connection was lost.*control line")
             with lost, bus.translated("publish"):
                 await client.publish("x")
+
+
+async def test_messages_published_at_once_arrive_as_if_one_by_one(bus):
+    client, subject = await bus.client(), bus.subjects.live("many.é")
+    inbox = await client.subscribe(subject)
+    messages = [
+        (subject, b""),
+        (subject, b"two\r\nlines"),
+        (subject, b"\xff", "_INBOX.a", {"Name": "välue", "Other": "1"}),
+        (subject, b"", "", {"Name": "empty"}),
+        (subject, b"last"),
+    ]
+    await client.publish_many(messages)
+    for each in messages:
+        await client.publish(*each)
+    arrived = [await inbox.next_msg(60) for _ in messages * 2]
+    seen = [(each.data, each.reply, each.headers) for each in arrived]
+    assert seen[: len(messages)] == seen[len(messages) :]
+    assert [data for data, _, _ in seen[: len(messages)]] == [each[1] for each in messages]
+
+
+async def test_one_oversized_message_among_many_keeps_the_connection(bus):
+    client, subject = await bus.client(), bus.subjects.live("many")
+    with pytest.raises(UnavailableError, match="maximum payload"):
+        await bus.publish_all([(subject, bytes(client.max_payload + 1)), (subject, b"")])
+    await client.flush()
+    assert await bus.client() is client

@@ -93,8 +93,7 @@ class Bus:
     async def publish_all(self, messages: Iterable[tuple[str, bytes]]) -> None:
         client = await self.client()
         with self.translated("publish"):
-            for subject, payload in messages:
-                await client.publish(subject, payload)
+            await client.publish_many(list(messages))
 
     async def request(
         self,

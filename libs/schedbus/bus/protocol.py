@@ -5,15 +5,19 @@ bytes that we must read.
 """
 
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
 from nats.aio.client import Client
-from nats.errors import ProtocolError
+from nats.errors import MaxPayloadError, ProtocolError
 from nats.protocol.parser import AWAITING_CONTROL_LINE, Parser
 
 _MESSAGE_LINE = re.compile(rb"H?MSG [^\n]* ([0-9]+)\r\n")
 """The last number is the size of what follows, whatever the subjects before it hold."""
+
+Outgoing = tuple[str, bytes] | tuple[str, bytes, str, dict[str, str]]
+"""A subject and a payload, and perhaps a reply subject and headers."""
 
 
 class SturdyClient(Client):
@@ -28,12 +32,30 @@ class SturdyClient(Client):
         """The JetStream domain of the server that we are connected to."""
         return str(self._server_info.get("domain", ""))
 
+    async def publish_many(self, messages: Sequence[Outgoing]) -> None:
+        """As `publish` for each, in a quarter of the time. Headers are sent unchecked."""
+        if messages:
+            await self._send_command(b"".join([self._framed(*each) for each in messages[:-1]]))
+            await self.publish(*messages[-1])  # It checks the connection, and has all written.
+
     def write_now(self) -> None:
         """Send what has been published, without waiting for the turn of nats-py's own task."""
         if self._pending and self._transport and self.is_connected:
             with suppress(RuntimeError):  # The socket has just closed, as the reader will find.
                 self._transport.writelines(self._pending)
             self._pending, self._pending_data_size = [], 0
+
+    def _framed(
+        self, subject: str, payload: bytes, reply: str = "", headers: dict[str, str] | None = None
+    ) -> bytes:
+        if (size := len(payload)) > self._max_payload:
+            raise MaxPayloadError
+        if not headers:
+            return b"PUB %b %b %d\r\n%b\r\n" % (subject.encode(), reply.encode(), size, payload)
+        lines = "".join([f"{name}: {value}\r\n" for name, value in headers.items()])
+        head = f"NATS/1.0\r\n{lines}\r\n".encode()
+        start = f"HPUB {subject} {reply} {len(head)} {len(head) + size}\r\n".encode()
+        return b"".join((start, head, payload, b"\r\n"))
 
     async def _process_op_err(self, e: Exception) -> None:
         # Closing would write these to the dead socket. uvloop raises, and the rest is left undone.

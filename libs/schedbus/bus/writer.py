@@ -18,11 +18,11 @@ from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import asynccontextmanager, suppress
 
 import msgspec
-from nats.aio.client import Client
 from nats.aio.msg import Msg
 from nats.errors import Error as NatsError
 
 from schedbus.bus.jetstream import JetStreamError, Reply
+from schedbus.bus.protocol import SturdyClient
 from schedbus.bus.streams import Stream
 from schedbus.model.errors import UnavailableError
 
@@ -50,7 +50,13 @@ async def write(stream: Stream, after: int) -> AsyncIterator["ChainWriter"]:
 
 class ChainWriter:
     def __init__(
-        self, stream: Stream, client: Client, after: int, *, atomic: bool, replicated: bool = False
+        self,
+        stream: Stream,
+        client: SturdyClient,
+        after: int,
+        *,
+        atomic: bool,
+        replicated: bool = False,
     ) -> None:
         self.inbox = client.new_inbox()
         self.acks: asyncio.Queue[Msg] = asyncio.Queue()
@@ -96,9 +102,13 @@ class ChainWriter:
     async def _send(self, what: str, messages: Sequence[tuple[str, bytes]]) -> None:
         # The last ack vouches for them all. The first names the cause of most refusals.
         acked = {0, len(messages) - 1}
-        for position, headers in enumerate(self._guard(len(messages))):
-            reply = self.inbox if position in acked else ""
-            await self._client.publish(*messages[position], reply, headers)
+        guarded = enumerate(zip(messages, self._guard(len(messages)), strict=True))
+        await self._client.publish_many(
+            [
+                (subject, payload, self.inbox if at in acked else "", headers)
+                for at, ((subject, payload), headers) in guarded
+            ]
+        )
         for _ in acked:
             _check(what, await self.acks.get())
         self._last += len(messages)
