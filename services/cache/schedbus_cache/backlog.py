@@ -18,7 +18,7 @@ from schedbus.runtime.health import TaskHealth
 from schedbus.runtime.metrics import Readings
 from schedbus.scheduling.budget import Budget
 from schedbus.scheduling.solve.estimate import Cluster
-from schedbus.scheduling.solve.explain.questions import pending
+from schedbus.scheduling.solve.explain.questions import MAX_LIMIT, pending
 from schedbus.scheduling.usage.gpus import devices_of, gpu_supplies
 from schedbus_cache.solving import Solver
 
@@ -65,7 +65,8 @@ class BacklogReporter:
         after: str | None = ""
         try:
             while after is not None:
-                page = await self._solver.solve(pending, PendingQuery(after=after))
+                # Each page finds all waiting work anew, so the fewer the better.
+                page = await self._solver.solve(pending, PendingQuery(after=after, limit=MAX_LIMIT))
                 items, after = items + page.items, page.next
                 task_health.beat()
             self._items = items
