@@ -92,7 +92,7 @@ def test_durations(text, seconds):
         ([], set()),
         (["nodes"], {"nats"}),
         (["status"], {"nats", "redis"}),
-        (["cache"], {"nats", "redis", "numpy", "rich", "structlog"}),
+        (["cache"], {"nats", "redis", "numpy", "structlog"}),
     ],
 )
 def test_a_command_imports_only_what_it_uses(command, wanted):

@@ -1,5 +1,6 @@
 """The entry point. It imports a command only to run it, and turns failures into exit statuses."""
 
+import gc
 import os
 import sys
 from collections.abc import Iterator
@@ -46,16 +47,17 @@ COMMANDS = {
     "completion": "Print a completion script for bash, zsh or fish.",
     "help": "Show a command's help.",
 }
+_SERVICES = ("watcher", "cache", "reconciler")
 
 
-def _import_nats_lightly() -> None:
-    """nats-py imports aiohttp, if it can, for websockets. We use none, and it takes 0.2 s."""
-    if "aiohttp" not in sys.modules:
-        sys.modules["aiohttp"] = None  # type: ignore[assignment]
+def _import_without(library: str, extra: str) -> None:
+    """For a library that imports an extra if it can, which is slow and of no use to us."""
+    if extra not in sys.modules:
+        sys.modules[extra] = None  # type: ignore[assignment]
         try:
-            import_module("nats")
+            import_module(library)
         finally:
-            del sys.modules["aiohttp"]
+            del sys.modules[extra]
 
 
 @contextmanager
@@ -77,7 +79,9 @@ class _OnDemand(TyperGroup):
     def get_command(self, ctx: Any, cmd_name: str) -> Any:
         if cmd_name not in COMMANDS:
             return None
-        _import_nats_lightly()
+        _import_without("nats", "aiohttp")  # For websockets.
+        if cmd_name in _SERVICES:
+            _import_without("structlog", "rich")  # For tracebacks that show local variables.
         command = typer.main.get_command(import_module(f"schedbus_cli.commands.{cmd_name}").app)
         command.name = cmd_name
         return command
@@ -136,6 +140,7 @@ def kubectl_plugin() -> None:
 
 
 def main(name: str = "schedbus") -> None:
+    gc.set_threshold(200_000)  # Imports make no garbage, and looking for some slows them.
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     if "_SCHEDBUS_COMPLETE" in os.environ:
