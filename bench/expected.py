@@ -4,11 +4,11 @@ from collections import Counter
 
 import msgspec
 
-from bench.population import node_name
+from bench.population import CPUS, GIBIBYTES, ZONES, node_name
 from schedbus.kube.watch import Collection
 from schedbus.model.resources import PODS
 
-ZONES, GPU_NODE_EVERY = 3, 5
+GPU_NODE_EVERY = 5
 
 
 async def rooms(api, nodes):
@@ -22,7 +22,9 @@ async def rooms(api, nodes):
             mebibytes[node] += int(requests.get("memory", "0").removesuffix("Mi"))
     return {
         number: min(
-            110 - pods[name], (64_000 - millicores[name]) // 2000, 64 + -mebibytes[name] // 4096
+            110 - pods[name],
+            (CPUS * 1000 - millicores[name]) // 2000,
+            (GIBIBYTES * 1024 - mebibytes[name]) // 4096,
         )
         for number, name in enumerate(map(node_name, range(nodes)))
         if number % GPU_NODE_EVERY

@@ -32,6 +32,8 @@ from tests.support.waiting import eventually
 
 PODS_AT_ONCE = 2000
 WORKERS = 32
+_MORE_RUNS = 3
+"""A trial is short, and a shared machine's speed can change by half from one to the next."""
 
 
 @dataclass
@@ -107,7 +109,7 @@ async def bare_client(rig, pods, *, workers):
 
 
 async def schedbus(rig, pods, *, workers, replicas=1, delay=0):
-    """Real processes. The reconcilers start first, and wait for the cache."""
+    """Real processes. The cache starts last, so that all reconcilers set off together."""
     plane = rig.plane
     async with (
         relay(urlsplit(plane.url).port, delay) as port,
@@ -122,14 +124,17 @@ async def schedbus(rig, pods, *, workers, replicas=1, delay=0):
         settings = {"controllers": "podgroup", "workers": workers, "kube_api_qps": 0}
         settings["kubeconfig"] = distant if delay else plane.kubeconfig
         pids = {
-            "reconciler": [pipeline.spawn("reconciler", **settings).pid for _ in range(replicas)]
+            "reconciler": [pipeline.spawn("reconciler", **settings).pid for _ in range(replicas)],
+            "watcher": [pipeline.spawn("watcher").pid],
         }
 
-        async def all_announced():
-            assert len((await pipeline.status()).replicas) == replicas
+        async def only_the_cache_is_missing():
+            status = await pipeline.status()
+            assert len(status.replicas) == replicas + 1
+            assert all(kind.lag for kind in status.kinds)
 
-        await eventually(all_announced)
-        pids |= {name: [pipeline.spawn(name).pid] for name in ("watcher", "cache")}
+        await eventually(only_the_cache_is_missing, interval=0.5)
+        pids["cache"] = [pipeline.spawn("cache").pid]
 
         def served():
             """By key, when its first good pass ended."""
@@ -172,4 +177,4 @@ async def measure(options):
     }
     title = f"PodGroups a second, for {PODS_AT_ONCE:,} bare pods"
     async with new_rig(crds=crds_under_test()) as rig:
-        return [await compare(rig, title, contenders, options.runs, 0.7, 0.9)]
+        return [await compare(rig, title, contenders, options.runs * _MORE_RUNS, 0.7, 0.9)]

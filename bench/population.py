@@ -17,7 +17,9 @@ from schedbus.model.resources import PODS
 from schedbus_sandbox.manifests import container, node, pod, timestamp
 from schedbus_sandbox.seeding import create
 
-WORKLOADS = 50
+WORKLOADS, ZONES = 50, 3
+CPUS, GIBIBYTES = 64, 256
+"""Of each node."""
 _PUTS_AT_ONCE = 100
 
 
@@ -51,8 +53,8 @@ def pod_key(index):
 
 
 def everyday_node(index):
-    labels = {"topology.kubernetes.io/zone": f"zone-{index % 3}", "kubernetes.io/os": "linux"}
-    return node(node_name(index), cpu="64", memory="256Gi", labels=labels)
+    labels = {"topology.kubernetes.io/zone": f"zone-{index % ZONES}", "kubernetes.io/os": "linux"}
+    return node(node_name(index), cpu=str(CPUS), memory=f"{GIBIBYTES}Gi", labels=labels)
 
 
 def everyday_pod(name, workload=0, place=0):

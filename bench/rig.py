@@ -35,6 +35,11 @@ class Rig:
         last = {"resourceVersion": "0", "fieldSelector": f"metadata.name={name}"}
         await eventually(lambda: self.api.list(PODS, **last), timeout=600, interval=1)
 
+    async def collect_garbage(self):
+        """In the API server. It takes seconds, and would fall on whoever runs when it is due."""
+        async with self.api.stream("GET", "/debug/pprof/heap", params={"gc": "1"}) as body:
+            await body.read()
+
     @asynccontextmanager
     async def pipeline(self, **settings):
         """On a new NATS and a new Redis, which are its `nats` and `redis`."""

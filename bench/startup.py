@@ -1,6 +1,5 @@
 """From start to a full cache: against kube-scheduler, kopf and a bare list."""
 
-import asyncio
 import os
 import sys
 import time
@@ -13,6 +12,7 @@ from bench.rig import cpu_seconds, peak_megabytes, rig, verified
 from schedbus.bus.streams import Stream
 from schedbus.kube.watch import Collection
 from schedbus.model.resources import PODS
+from schedbus.status import awaits_sync
 from schedbus_sandbox.process import Process
 from tests.support.streams import entries
 from tests.support.waiting import eventually
@@ -43,8 +43,13 @@ def _meter(plane):
 async def start_schedbus(plane, pipeline, watcher=(), cache=()):
     finish = _meter(plane)
     services = pipeline.spawn("watcher", *watcher), pipeline.spawn("cache", *cache)
-    status = await pipeline.command("status", "--wait", "10m")
-    assert status.code == 0, status.out
+
+    async def is_ready():
+        """What `status --wait` waits for. Starting that command would take a core from them."""
+        behind = await awaits_sync(pipeline.store, pipeline.settings.stale_after)
+        return not behind and (await pipeline.status()).ready
+
+    await eventually(is_ready, timeout=600)
     pids = {each.name: each.pid for each in services}
     return finish(**pids, NATS=pipeline.nats.pid, Redis=pipeline.redis.pid)
 
@@ -133,7 +138,7 @@ async def measure(options):
         await stage.grow(options.nodes, options.pods)
         for _ in range(options.runs):
             for contender in contenders:
-                await asyncio.sleep(1)  # The API server collects the last one's garbage.
+                await stage.collect_garbage()
                 starts[contender].append(await contender(stage))
         read_in, calls = await second_reader(stage)
     for contender, own in starts.items():
