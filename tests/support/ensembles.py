@@ -71,7 +71,9 @@ class NatsCluster(_Ensemble):
         self.url = ",".join(server.url for server in self.servers)
 
     def _form(self, _):
-        until(lambda: "metadata leader" in self.servers[0].output(), "NATS has a leader")
+        # Only the winner is sure to say so. A server that lost the vote follows without a word.
+        won = "Self is new JetStream cluster metadata leader"
+        until(lambda: any(won in each.output() for each in self.servers), "NATS has a leader")
 
     def named(self, name):
         return next(server for server in self.servers if server.folder.name == name)
