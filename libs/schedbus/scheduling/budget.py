@@ -35,6 +35,9 @@ class Budget:
         finally:
             self.spend(min(part.spent, part._steps + 1))
 
+    def foresee(self, steps: int) -> None:
+        """Hear that about so many steps lie ahead. A guess never refuses a question."""
+
     def spend(self, steps: int) -> None:
         """Call before the work, not after it."""
         self._left -= steps
@@ -45,6 +48,14 @@ class Budget:
         if self._paused_at - self._left >= _STEPS_TO_A_PAUSE:
             self._paused_at = self._left
             self._pause()
+
+
+class FirstTry(Budget):
+    """For work that starts over with a larger budget, and so had better give up early."""
+
+    def foresee(self, steps: int) -> None:
+        if steps > self._left:
+            self.spend(steps)
 
 
 def weight(rule: object) -> int:

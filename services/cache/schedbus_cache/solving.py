@@ -7,7 +7,7 @@ from typing import Any, Protocol, TypeVar
 import msgspec
 
 from schedbus.kinds import NODE, POD
-from schedbus.scheduling.budget import Budget, OverBudgetError
+from schedbus.scheduling.budget import Budget, FirstTry, OverBudgetError
 from schedbus.scheduling.solve.estimate import Cluster
 from schedbus.scheduling.state.cluster import PodsNotLoadedError
 from schedbus_cache.slow_lane import SlowLane
@@ -52,7 +52,7 @@ class Solver:
         async with self._snapshot.current((POD, NODE), allow_stale=query.allow_stale):
             await self._snapshot.settle(with_pods_of=nodes)
             with suppress(OverBudgetError):
-                return question(query, self._cluster, Budget(_QUICK_STEPS))
+                return question(query, self._cluster, FirstTry(_QUICK_STEPS))
             cluster = self._cluster.fork()
         answer: T = await self._slow_lane.run(
             (type(query), msgspec.json.encode(query)),

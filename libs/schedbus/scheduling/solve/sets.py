@@ -14,6 +14,7 @@ from schedbus.scheduling.solve.placement import Placement
 from schedbus.scheduling.state.nodes import Ints
 
 FIRST_FIT = "the workloads compete or depend on each other, and were placed first-fit"
+_STEPS_TO_FILL_A_NODE = 30
 
 
 class Sets(NamedTuple):
@@ -51,6 +52,9 @@ def count_sets(placement: Placement, pod_sets: Sequence[PodSet]) -> Sets:
     queue = placers(placement, fits)
     alike = not any(each.component.exclusive for each in pod_sets)
     totals = np.zeros_like(fits[0].at_most)
+    # It ends when some pod set has been through all of its nodes.
+    fewest = min(int(np.count_nonzero(each.at_most)) for each in fits)
+    placement.cycle.budget.foresee(fewest * _STEPS_TO_FILL_A_NODE)
     whole = 0
     while True:
         assignments: list[Assignment] = []

@@ -12,7 +12,7 @@ from schedbus.model.errors import InputError, NotReadyError
 from schedbus.model.estimates import MAX_REPLICAS, EstimateQuery
 from schedbus.scheduling import registry
 from schedbus.scheduling.admission.priority import Priority
-from schedbus.scheduling.budget import Budget, OverBudgetError
+from schedbus.scheduling.budget import Budget, FirstTry, OverBudgetError
 from schedbus.scheduling.cycle import KindView
 from schedbus.scheduling.framework import Profile, Rule
 from schedbus.scheduling.rules.node_selection import misfit
@@ -255,6 +255,19 @@ def test_endless_work_is_refused():
     pod = component(topologySpreadConstraints=[spread("zone"), spread(HOST)])
     with pytest.raises(OverBudgetError, match="too much work"):
         estimate(EstimateQuery(components=(pod,)), cluster, Budget(20_000))
+
+
+def test_a_guess_at_the_work_ends_a_first_try_but_refuses_no_question():
+    cluster = cluster_of([node(f"n{number}", cpu="1") for number in range(400)])
+    query = EstimateQuery(
+        components=(component("launcher", cpu="1"), component("worker", cpu="1")), together=True
+    )
+    enough = Budget()
+    assert estimate(query, cluster, enough).replicas == 200
+    assert estimate(query, cluster, Budget(enough.spent)).replicas == 200
+    with pytest.raises(OverBudgetError):
+        estimate(query, cluster, FirstTry(enough.spent))
+    assert estimate(query, cluster, FirstTry(enough.spent * 3)).replicas == 200
 
 
 @pytest.mark.parametrize(
