@@ -67,7 +67,7 @@ watcher:
   enabled: true
   replicas: 2
   resources:
-    requests: {cpu: 200m, memory: 192Mi}
+    requests: {cpu: 100m, memory: 192Mi}
     limits: {memory: 1Gi}
 
 cache:
@@ -80,7 +80,7 @@ cache:
 reconciler:
   replicas: 2
   resources:
-    requests: {cpu: 300m, memory: 128Mi}
+    requests: {cpu: 200m, memory: 128Mi}
     limits: {memory: 512Mi}
   # Needs an adapter that serves `metric` on the external metrics API.
   autoscaling:
